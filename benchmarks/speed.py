@@ -18,7 +18,7 @@ from scipy import optimize, sparse
 from threadpoolctl import threadpool_limits
 
 import fieldwave
-from benchmarks.studies import CALLS, EMAIL, design, markdown
+from benchmarks.studies import CALLS, EMAIL, design, markdown, timed
 from fieldwave.methods.capacity import Capacity
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Question
@@ -29,16 +29,6 @@ from fieldwave.methods.simulation import Truth
 from fieldwave.storage.logs import Columns, LogFile
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
-
-
-def timed(work, repeats=3):
-    """The least time of some runs, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def seconds(value):

@@ -1,4 +1,6 @@
-"""The designs and rates that several benchmarks and tests share."""
+"""What several benchmarks and tests share."""
+
+import time
 
 import numpy as np
 
@@ -22,6 +24,16 @@ def design(arms, waves, size, kind="thompson", *, outcome="binary", top=None, **
         "rule": {"kind": kind, **rule},
     }
     return Design.model_validate(settings | (top or {}))
+
+
+def timed(work, repeats=3):
+    """The least time of some runs, and the result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
 
 
 def markdown(header, rows):

@@ -16,8 +16,8 @@ import yaml
 
 import fieldwave
 from benchmarks.scheduling import panel_design
-from benchmarks.speed import email_log, timed
-from benchmarks.studies import design
+from benchmarks.speed import email_log
+from benchmarks.studies import design, timed
 
 random = np.random.default_rng(3)
 
@@ -34,7 +34,7 @@ def logs(folder):
 
 def fielded(folder, plan, units):
     """Yields the time of each run through the flow, once the libraries and Prefect's server have started."""
-    from fieldwave.flows.runtime import hosted
+    from fieldwave.flows.hosting import hosted
     from fieldwave.tasks.validate import library
 
     (folder / "inbox").mkdir(parents=True)

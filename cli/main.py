@@ -1,5 +1,7 @@
 """The `fieldwave` command. Commands import what they need only when they run."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Any
@@ -49,3 +51,6 @@ class Fieldwave(click.Group):
 @click.version_option(package_name="fieldwave")
 def main() -> None:
     """Run adaptive field experiments in waves: randomized lists, logged propensities and valid intervals."""
+    # The libraries leave a million lasting objects, and searching them for garbage takes a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fieldwave.flows.runtime import hosted
-from fieldwave.flows.wave import Run, run
+from fieldwave.flows.hosting import hosted
+from fieldwave.flows.run import Run, run
 from fieldwave.tasks.demo import SimulatedField
+from fieldwave.tasks.validate import library
 
 
 def demo(folder: str | Path = "fieldwave-demo", *, progress: Callable[[Run], None] = lambda _: None) -> Path:
     """Simulate the six-arm call study of Kasy and Sautmann (2021) in a new folder. Returns the report's path."""
     field = SimulatedField(Path(folder))
-    with hosted():
+    with hosted(meanwhile=library):
         while True:
             done = run(folder)
             progress(done)

@@ -13,7 +13,8 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
 from fieldwave.design.errors import InputError
-from fieldwave.flows.runtime import hosted, step
+from fieldwave.flows.hosting import hosted
+from fieldwave.flows.runtime import step
 from fieldwave.methods.performance import Sums
 from fieldwave.reports.plan import Plan
 from fieldwave.tasks.jobs import Work

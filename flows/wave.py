@@ -1,9 +1,7 @@
 """The wave flow: take in outcomes, then issue the wave that is due, wait, or finish."""
 
-from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any
 
 from prefect import flow
 from prefect.artifacts import create_markdown_artifact
@@ -11,8 +9,8 @@ from prefect.states import Completed
 
 from fieldwave.design.errors import InputError
 from fieldwave.flows.final import write_report
-from fieldwave.flows.runtime import StepFailed, hosted, reveal, step
-from fieldwave.storage.folder import Folder
+from fieldwave.flows.run import Run
+from fieldwave.flows.runtime import StepFailed, reveal, step
 from fieldwave.tasks.assign import assign_arms, draw_members, update_posteriors
 from fieldwave.tasks.decide import decide
 from fieldwave.tasks.erase import finish_erasures
@@ -23,17 +21,6 @@ from fieldwave.tasks.mature import close_waves
 from fieldwave.tasks.notify import notify
 from fieldwave.tasks.roster import update_roster
 from fieldwave.tasks.stopping import consider_stopping
-
-
-@dataclass(frozen=True)
-class Run:
-    """What one run did. `path` is the new list, or the report."""
-
-    action: Literal["issued", "waiting", "finished"]
-    message: str
-    notes: list[str]
-    path: Path | None = None
-    overdue: bool = False
 
 
 @flow(name="fieldwave-wave", persist_result=False)
@@ -80,10 +67,3 @@ def _reconcile(experiment: Experiment) -> Run:
     if closed and experiment.design.rule.kind == "targeted":
         notes.append(f"This wave's report: {write_report(experiment)}")
     return done
-
-
-def run(folder: str | Path, *, now: datetime | None = None) -> Run:
-    """Run the wave flow once. `now` stands in for the clock, for trying out a calendar on a copy of a study."""
-    Folder(folder).read_design()  # a bad design is refused before Prefect starts
-    with hosted():
-        return cast(Run, wave_flow(str(folder), now))

@@ -1,7 +1,7 @@
 """The Great Expectations suite that an outcome file must pass, derived from the design."""
 
-import os
 from functools import cache
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from fieldwave.methods.cells import LARGEST
 from fieldwave.tasks.interpret import PENDING, Reading
 
 FEW_STRAYS = 3
+_EVERY_ROW = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
+_ONE_BATCH = Lock()  # the library validates whichever batch was loaded last, by any thread
 
 
 class Check(NamedTuple):
@@ -22,7 +24,6 @@ class Check(NamedTuple):
 
 def library() -> Any:
     """Imported on first use, because that takes seconds and a run without new files does not need it."""
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
     import great_expectations
 
     return great_expectations
@@ -30,14 +31,14 @@ def library() -> Any:
 
 @cache
 def _batch_definition() -> Any:
-    gx = library()
-    context = gx.get_context(mode="ephemeral")
-    context.variables.progress_bars = gx.data_context.types.base.ProgressBarsConfig(globally=False)
-    return (
-        context.data_sources.add_pandas("inbox")
-        .add_dataframe_asset("rows")
-        .add_batch_definition_whole_dataframe("file")
+    settings = library().data_context.types.base
+    config = settings.DataContextConfig(
+        store_backend_defaults=settings.InMemoryStoreBackendDefaults(),
+        progress_bars=settings.ProgressBarsConfig(globally=False),
+        analytics_enabled=False,
     )
+    source = library().get_context(config, mode="ephemeral").data_sources.add_pandas("inbox")
+    return source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("file")
 
 
 def _suite(reading: Reading) -> tuple[pd.DataFrame, list[Check]]:
@@ -95,13 +96,13 @@ def validate(reading: Reading) -> int:
     """Raise for the first expectation that fails; otherwise return how many were met."""
     if not len(reading.table):
         return 0
-    batch_definition, (frame, checks) = _batch_definition(), _suite(reading)
+    frame, checks = _suite(reading)
     for place, check in enumerate(checks):
         check.expectation.meta = {"place": place}  # results come back in another order
-    suite = library().ExpectationSuite(name="outcomes", expectations=[check.expectation for check in checks])
-    verdict = batch_definition.get_batch({"dataframe": frame}).validate(
-        suite, result_format={"result_format": "COMPLETE", "return_unexpected_index_query": False}
-    )
+    with _ONE_BATCH:
+        batch = _batch_definition().get_batch({"dataframe": frame})
+        suite = library().ExpectationSuite(name="outcomes", expectations=[check.expectation for check in checks])
+        verdict = batch.validate(suite, result_format=_EVERY_ROW)
     for result in sorted(verdict.results, key=lambda each: each.expectation_config.meta["place"]):
         if not result.success:
             check, failed = checks[result.expectation_config.meta["place"]], np.zeros(len(frame), bool)

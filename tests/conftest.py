@@ -56,7 +56,9 @@ def program():
 @pytest.fixture(scope="session")
 def prefect_api():
     """The address of the tests' Prefect server, for other processes to use."""
-    from fieldwave.flows.runtime import get_client, hosted
+    from fieldwave.flows.hosting import hosted
 
     with hosted():
+        from prefect import get_client
+
         return str(get_client(sync_client=True).api_url)

@@ -91,7 +91,6 @@ def child(root, api, begun, size_limit=None):
 def launch(prefect_api):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tests.test_mishaps", "fieldwave.flows.wave", "great_expectations"])
-    os.environ["GX_ANALYTICS_ENABLED"] = "false"
 
     def begin(study, **options):
         ours, theirs = context.Pipe()

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from fieldwave.design.errors import InputError as InputError
     from fieldwave.flows.demo import demo as demo
     from fieldwave.flows.serve import serve as serve
-    from fieldwave.flows.wave import Run as Run
-    from fieldwave.flows.wave import run as run
+    from fieldwave.flows.run import Run as Run
+    from fieldwave.flows.run import run as run
     from fieldwave.reports.result import Audit as Audit
     from fieldwave.reports.result import Result as Result
     from fieldwave.tasks.analyze import analyze as analyze
@@ -51,7 +51,7 @@ _NAMES = {
     "design.errors": "InputError",
     "flows.demo": "demo",
     "flows.serve": "serve",
-    "flows.wave": "Run run",
+    "flows.run": "Run run",
     "reports.result": "Audit Result",
     "tasks.analyze": "analyze",
     "tasks.audit": "audit bundle",

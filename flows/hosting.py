@@ -1,0 +1,76 @@
+"""Calling flows from a script, a notebook or the command line. Prefect is imported while its server starts."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from fieldwave.design.errors import InputError
+from fieldwave.flows.server import LocalServer
+
+_temporary: list[LocalServer] = []  # at most one, which later calls reuse
+
+
+def _temporary_server() -> LocalServer:
+    if not _temporary or _temporary[0].process.poll() is not None:
+        _temporary[:] = [LocalServer()]
+    return _temporary[0]
+
+
+def address_of(server: LocalServer) -> str:
+    if not server.url:
+        raise InputError("A local Prefect server did not start. Run `prefect server start` to see why.")
+    return server.url
+
+
+@contextmanager
+def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Use the configured Prefect server, or else a temporary one. `meanwhile` is called while that starts."""
+    guessed = "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL")
+    if guessed:  # only Prefect can tell whether a profile names a server, and it takes seconds to import
+        _temporary_server()
+    from prefect import get_client
+    from prefect.context import FlowRunContext
+    from prefect.settings import get_current_settings, temporary_settings
+
+    from fieldwave.flows.runtime import StepFailed
+
+    if FlowRunContext.get():
+        yield
+        return
+    if url := get_current_settings().api.url:
+        if guessed:
+            _temporary.pop().process.kill()
+        if not _temporary or url != _temporary[0].url:
+            with get_client(sync_client=True) as client:
+                if client.api_healthcheck():
+                    raise InputError(f"The Prefect server at {url} does not answer. Start it, or unset PREFECT_API_URL.")
+    else:
+        server = _temporary_server()
+        meanwhile()
+        url = address_of(server)
+    with temporary_settings({"api.url": url, "cloud.enable_orchestration_telemetry": False}), _quiet():
+        try:
+            yield
+        except StepFailed as failure:
+            raise failure.original from None
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep Prefect's lines off the console. They still reach its database, and the caller's own logging is spared."""
+
+    def not_prefects(record: logging.LogRecord) -> bool:
+        return not record.name.startswith("prefect")
+
+    # This one reports, as Python exits, that it is still sending events.
+    logging.getLogger("prefect._internal").setLevel(logging.CRITICAL)
+    handlers = list(logging.getLogger().handlers)
+    for handler in handlers:
+        handler.addFilter(not_prefects)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            handler.removeFilter(not_prefects)

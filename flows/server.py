@@ -1,0 +1,91 @@
+"""A Prefect server on loopback that ends with the process that started it, even if that one is killed.
+
+Prefect's own temporary server is imported twice in a row, by the client and then by the server, and outlives a kill.
+This file is also the server's program, so it imports nothing of fieldwave's.
+"""
+
+import gc
+import os
+import socket
+import subprocess
+import sys
+from functools import cached_property
+from threading import Thread
+from urllib.request import getproxies
+
+HOST = "127.0.0.1"
+
+
+class LocalServer:
+    """Starts in the background. With a `port` it also schedules runs and has a web page, on a free port if need be."""
+
+    def __init__(self, port: int | None = None) -> None:
+        if proxies := getproxies():  # Prefect's client would send its calls to an office's proxy
+            proxies["no"] = ",".join(filter(None, [proxies.get("no"), HOST])) if proxies.get("no") != "*" else "*"
+            os.environ |= {f"{scheme}_proxy": address for scheme, address in proxies.items()}
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", __file__, *([] if port is None else [str(port)])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            start_new_session=True,  # after Ctrl-C it must still record that the run was interrupted
+        )
+
+    @cached_property
+    def url(self) -> str:
+        """Waits until the server answers. Empty if it could not start."""
+        return next((line.strip() for line in self.process.stdout or () if line.startswith(f"http://{HOST}:")), "")
+
+    def stop(self) -> None:
+        self.process.communicate()
+
+
+def _listening(port: int) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError:
+        return socket.create_server((HOST, 0))
+
+
+def _serve(port: int | None) -> None:
+    listener = _listening(port or 0)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    origin, lasting = f"http://{HOST}:{listener.getsockname()[1]}", port is not None
+    os.environ |= {
+        "PREFECT_API_URL": f"{origin}/api",
+        "PREFECT_SERVER_UI_ENABLED": str(lasting),
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
+        # By default any web page in the user's browser could call the server, and so have it run a program.
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
+        "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": str(lasting),
+    }
+    gc.disable()  # imports make nothing to collect, and looking takes a fifth of their time
+    import uvicorn
+    from filelock import FileLock
+    from prefect.server.api.server import create_app
+    from prefect.settings import get_current_settings
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            (home := get_current_settings().home).mkdir(parents=True, exist_ok=True)
+            with FileLock(home / "fieldwave.lock"):  # two servers must not migrate one database at once
+                await super().startup(sockets)
+            gc.freeze()
+            gc.enable()
+            if self.started:
+                Thread(target=self.follow_parent, daemon=True).start()
+
+        def follow_parent(self) -> None:
+            try:
+                print(f"{origin}/api", flush=True)
+                sys.stdin.read()
+            finally:
+                self.should_exit = True
+
+    app = create_app(ephemeral=not lasting)
+    Server(uvicorn.Config(app, lifespan="on", log_config=None, timeout_graceful_shutdown=3)).run([listener])
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]) if sys.argv[1:] else None)

@@ -29,7 +29,7 @@ def preset(name: object) -> dict[str, Any]:
 class Export(Section):
     """How the rows of an outcome file become one outcome a unit."""
 
-    preset: str | None = None
+    preset: str | None = Field(None, exclude=True)  # the ledger records what it stands for
     id: Name | None = None
     match: Name | None = None
     kind: Literal["text", "email", "phone"] = "text"
@@ -74,7 +74,7 @@ class Export(Section):
 class Lists(Section):
     """The files, one an arm, that go to the sending tool."""
 
-    preset: str | None = None
+    preset: str | None = Field(None, exclude=True)
     format: Literal["csv", "xlsx"] = "csv"
     columns: dict[Name, Name] = Field(default_factory=dict)
 

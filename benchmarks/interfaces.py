@@ -1,4 +1,4 @@
-"""Every command and Python call at three sizes: cold, as a new process, and warm, in a process that has made it before."""
+"""Every command and Python call at three sizes: cold, as a new process, and warm, in one that has run it before."""
 
 import os
 import shutil

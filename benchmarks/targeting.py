@@ -14,7 +14,7 @@ from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.performance import mean_and_error, merged
 from fieldwave.methods.policies.phases import final_policy
 from fieldwave.methods.policies.simulation import Job, Population, cohort_of, run_study
-from fieldwave.tasks.targeting import policy_value, scored
+from fieldwave.tasks.valuation import policy_value, scored
 
 CODES = np.array(list(product(range(5), repeat=4)), np.int8)
 CODEBOOK = [Covariate.ordinal(name, list("12345")) for name in "abcd"]

@@ -24,7 +24,7 @@ count = click.option(
 )
 
 
-def _chances(options: dict[str, Any]) -> dict[str, Any]:
+def _with_propensity(options: dict[str, Any]) -> dict[str, Any]:
     names = options["propensity"]
     return given(options | {"propensity": names[0] if len(names) == 1 else names})
 
@@ -73,7 +73,7 @@ def analyze(file: Path, out: Path | None, as_json: bool, **options: Any) -> None
     terms = [re.fullmatch(r"\s*(.+?)\s*=\s*([-+]?\d*\.?\d+)\s*", term) for term in options["outcome"].split(",")]
     if all(terms):
         options["outcome"] = {term[1]: float(term[2]) for term in terms if term}
-    result = fieldwave.analyze(file, **_chances(options))
+    result = fieldwave.analyze(file, **_with_propensity(options))
     show(result, as_json, result.save(out) if out else None)
 
 
@@ -104,7 +104,7 @@ def audit(
     source: Path, out: Path | None, as_json: bool, manifests: tuple[Path, ...], registered: str | None, **options: Any
 ) -> None:
     """Replay an experiment or a bundle, or test anyone's logged propensities."""
-    options = _chances(options)
+    options = _with_propensity(options)
     if source.is_dir() and not options:
         result = fieldwave.audit(source, manifests=manifests, registered=registered)
         out = out or (source / "reports" if (source / "experiment.yaml").exists() else None)
@@ -120,7 +120,7 @@ def audit(
     else:
         for check, severity, wave, message in result.findings.itertuples(index=False):
             click.echo(f"{severity.capitalize()}{'' if wave is None else f', wave {wave}'} ({check}): {message}")
-        click.echo(result.verdict + f" Report: {page}" * bool(page))
+        click.echo(f"{result.verdict} Report: {page}" if page else result.verdict)
     raise SystemExit(0 if result.ok else 1)
 
 

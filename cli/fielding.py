@@ -19,8 +19,9 @@ def demo(folder: Path | None) -> None:
 
     from fieldwave.tasks.demo import WAVES
 
-    names = (Path(f"fieldwave-demo{f'-{number}' * (number > 1)}") for number in count(1))
-    folder, waves = folder or next(name for name in names if not name.exists()), count(1)
+    names = (Path(f"fieldwave-demo-{number}" if number > 1 else "fieldwave-demo") for number in count(1))
+    folder = folder or next(name for name in names if not name.exists())
+    waves = count(1)
     click.echo("A simulated study: 6 ways to call farmers, 17 waves of 600, at the rates of Kasy and Sautmann (2021).")
     with progress_bar("Simulated waves") as advance:
 
@@ -93,15 +94,9 @@ def status(folder: Path, blind: bool, as_json: bool) -> None:
     click.echo(f"{found.name}: {found.waves_issued} of {found.waves_planned} waves issued{left}")
 
     def cell(value: Any) -> str:
-        return (
-            "–"
-            if value is None
-            else f"{value:,.3f}"
-            if isinstance(value, float)
-            else f"{value:,}"
-            if isinstance(value, int)
-            else value
-        )
+        if value is None:
+            return "–"
+        return value if isinstance(value, str) else format(value, ",.3f" if isinstance(value, float) else ",")
 
     header = [name.replace("prob_best", "P(best)").replace("_", " ") for name in found.arms[0]]
     show_rows(

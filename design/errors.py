@@ -16,6 +16,15 @@ class InputError(ValueError):
         self.seen = [str(cell)[:60] for cell in seen]
 
 
+def those_that_apply(cases: Iterable[tuple[object, str]]) -> list[str]:
+    """The texts whose conditions are true."""
+    return [text for condition, text in cases if condition]
+
+
+def first_that_applies(cases: Iterable[tuple[object, str]]) -> str:
+    return next(iter(those_that_apply(cases)), "")
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known word, or lists them."""
     words = list(known)

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from fieldwave.design.base import Condition, Duration, Listed, Name, Names, Section
 from fieldwave.design.calendar import Schedule
-from fieldwave.design.errors import suggest
+from fieldwave.design.errors import first_that_applies, suggest
 from fieldwave.design.field import Export, Lists, Notify, Source
 
 MAX_ARMS = 500
@@ -90,6 +90,16 @@ class Outcome(Section):
             raise ValueError("min must be below max")
         return self
 
+    @property
+    def sign(self) -> int:
+        """The outcome times this is better when higher."""
+        return -1 if self.better == "lower" else 1
+
+    @property
+    def parts(self) -> dict[str, float]:
+        """The columns that add up to the outcome, with their weights."""
+        return self.sum or {self.column: 1.0}
+
 
 class Prior(Section):
     """What a pilot showed about an arm, counted as `n` earlier units."""
@@ -161,14 +171,14 @@ class Design(Section):
     control: Name | None = None
     retired: Names = Field(default_factory=list)
     waves: Waves
-    roster: Roster = Field(default_factory=lambda: Roster.model_validate({}))
+    roster: Roster = Field(default_factory=Roster)
     outcome: Outcome
-    rule: Rule = Field(default_factory=lambda: Rule.model_validate({}))
+    rule: Rule = Field(default_factory=Rule)
     draw: Literal["fixed", "independent"] = "fixed"
     capacity: dict[Name, Limit] = Field(default_factory=dict)
     schedule: Schedule | None = None
     stop: Stop | None = None
-    analysis: Analysis = Field(default_factory=lambda: Analysis.model_validate({}))
+    analysis: Analysis = Field(default_factory=Analysis)
     export: Export | None = None
     lists: Lists = Field(default_factory=Lists)
     sources: list[Source] = Field(default_factory=list)
@@ -207,9 +217,8 @@ class Design(Section):
             for arm in arms:
                 if arm not in self.arms:
                     raise ValueError(f"{key}: '{arm}' is not an arm. {suggest(arm, self.arms)}")
-        for failed, message in self._conflicts():
-            if failed:
-                raise ValueError(message)
+        if conflict := first_that_applies(self._conflicts()):
+            raise ValueError(conflict)
         return self
 
     def _conflicts(self) -> list[tuple[object, str]]:
@@ -260,8 +269,25 @@ class Design(Section):
         return [arm for arm in self.arms if arm not in self.retired]
 
     @property
+    def active_indices(self) -> list[int]:
+        return [index for index, arm in enumerate(self.arms) if arm not in self.retired]
+
+    @property
     def reference(self) -> str:
         return self.control or self.arms[0]
+
+    @property
+    def reference_index(self) -> int:
+        return self.arms.index(self.reference)
+
+    @property
+    def match_column(self) -> str:
+        """The roster's column that outcome files name a unit by."""
+        return self.mapping.match or self.roster.id
+
+    @property
+    def export_id_column(self) -> str:
+        return self.mapping.id or self.match_column
 
     @property
     def binary(self) -> bool:
@@ -271,7 +297,7 @@ class Design(Section):
     @property
     def mapping(self) -> Export:
         """The export mapping. A plain outcome file tolerates no stray rows."""
-        return self.export or Export.model_validate({"strays": 0})
+        return self.export or Export(strays=0)
 
     def recorded(self) -> dict[str, Any]:
         """What the ledger records. Sources and notifications are operational and may change freely."""

@@ -39,7 +39,8 @@ def explain(error: ValidationError, source: str, lines: dict[Location, int], und
     """One line a problem. The offending input is left out: it may be a credential."""
     problems = []
     for problem in error.errors()[:10]:
-        location, cause = under + problem["loc"], problem.get("ctx", {}).get("error")
+        location = under + problem["loc"]
+        cause = problem.get("ctx", {}).get("error")
         probe = (*location, cause.key) if isinstance(cause, UnknownKey) else location
         line = next((lines[probe[:end]] for end in range(len(probe), 0, -1) if probe[:end] in lines), None)
         key = ".".join(part for part in location if isinstance(part, str))

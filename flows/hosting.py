@@ -4,12 +4,14 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 from fieldwave.design.errors import InputError
 from fieldwave.flows.server import LocalServer
 
 _temporary: list[LocalServer] = []  # at most one, which later calls reuse
+_pointed: dict[str, Any] = {}
 
 
 def _temporary_server() -> LocalServer:
@@ -32,7 +34,7 @@ def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
         _temporary_server()
     from prefect import get_client
     from prefect.context import FlowRunContext
-    from prefect.settings import get_current_settings, temporary_settings
+    from prefect.settings import get_current_settings
 
     from fieldwave.flows.runtime import StepFailed
 
@@ -45,16 +47,29 @@ def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
         if not _temporary or url != _temporary[0].url:
             with get_client(sync_client=True) as client:
                 if client.api_healthcheck():
-                    raise InputError(f"The Prefect server at {url} does not answer. Start it, or unset PREFECT_API_URL.")
+                    raise InputError(
+                        f"The Prefect server at {url} does not answer. Start it, or unset PREFECT_API_URL."
+                    )
     else:
         server = _temporary_server()
         meanwhile()
         url = address_of(server)
-    with temporary_settings({"api.url": url, "cloud.enable_orchestration_telemetry": False}), _quiet():
+    with _pointed_at(url), _quiet():
         try:
             yield
         except StepFailed as failure:
             raise failure.original from None
+
+
+def _pointed_at(url: str) -> AbstractContextManager[object]:
+    """Like `temporary_settings`, which would take a tenth of a second in every call."""
+    from prefect.context import SettingsContext, get_settings_context
+
+    context = get_settings_context()
+    if _pointed.get("from") is not context.settings or _pointed["to"].api.url != url:
+        updates: dict[Any, Any] = {"api.url": url, "cloud.enable_orchestration_telemetry": False}
+        _pointed.update({"from": context.settings, "to": context.settings.copy_with_update(updates)})
+    return SettingsContext(profile=context.profile, settings=_pointed["to"])
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, cast
 
 from fieldwave.flows.hosting import hosted
+from fieldwave.storage import inbox
 from fieldwave.storage.folder import Folder
 
 
@@ -28,7 +29,7 @@ def run(folder: str | Path, *, now: datetime | None = None) -> Run:
 
     def load() -> None:
         import_module("fieldwave.flows.wave")
-        if design.sources or any(place.inbox.glob("*")):
+        if design.sources or inbox.changed_since(place.inbox, place.database):
             import_module("fieldwave.tasks.validate").library()
 
     with hosted(meanwhile=load):

@@ -51,7 +51,8 @@ def _listening(port: int) -> socket.socket:
 def _serve(port: int | None) -> None:
     listener = _listening(port or 0)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    origin, lasting = f"http://{HOST}:{listener.getsockname()[1]}", port is not None
+    origin = f"http://{HOST}:{listener.getsockname()[1]}"
+    lasting = port is not None
     os.environ |= {
         "PREFECT_API_URL": f"{origin}/api",
         "PREFECT_SERVER_UI_ENABLED": str(lasting),

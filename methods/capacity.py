@@ -23,7 +23,9 @@ class Capacity:
 
     @classmethod
     def of(cls, design: Design) -> Self:
-        own, group, shared = np.full(len(design.arms), float(UNLIMITED)), np.zeros(len(design.arms), int), [UNLIMITED]
+        own = np.full(len(design.arms), float(UNLIMITED))
+        group = np.zeros(len(design.arms), int)
+        shared = [UNLIMITED]
         for name, limit in design.capacity.items():
             if limit.arms:
                 group[[design.arms.index(arm) for arm in limit.arms]] = len(shared)
@@ -74,7 +76,8 @@ class Capacity:
 
     def _admitted(self, demand: Floats) -> Floats:
         """min(own limit / demand, the group's factor), where that factor fills the group with the arms not yet full."""
-        own, factor = np.maximum(self.own, 1e-30) / np.maximum(demand, 1e-250), np.ones(demand.shape)
+        own = np.maximum(self.own, 1e-30) / np.maximum(demand, 1e-250)
+        factor = np.ones(demand.shape)
         if self.shared.shape[-1] > 1:
             full = np.zeros(demand.shape, bool)
             while True:
@@ -94,7 +97,8 @@ class Capacity:
             return np.asarray((sizes[..., None] * values).sum(-2))
 
         # Weights are whole billionths, so leave room for their rounding unless the wave needs every place.
-        units, usable = sizes.sum(-1), np.asarray((probabilities > 0).any(-2), float)
+        units = sizes.sum(-1)
+        usable = np.asarray((probabilities > 0).any(-2), float)
         margin = 1e-9 * len(self.arms) * units[..., None] * usable
         limits = self.less(margin * (self.less(margin).total(usable) >= units)[..., None])
         if (limits.excess(load(probabilities)) <= 0).all():

@@ -6,7 +6,7 @@ from fieldwave.methods.capacity import Capacity
 from fieldwave.methods.cells import Floats, Ints
 from fieldwave.methods.keys import stream
 
-TOTAL = 10**9
+TOTAL = 10**9  # a propensity of 1, as an integer weight
 
 
 def to_weights(probabilities: Floats) -> Ints:

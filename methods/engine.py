@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from fieldwave.design.errors import InputError, suggest
+from fieldwave.design.errors import InputError, first_that_applies, suggest, those_that_apply
 from fieldwave.design.model import Design, Rule
 from fieldwave.design.parse import explain
 from fieldwave.methods import rules
 from fieldwave.methods.capacity import Capacity
 from fieldwave.methods.cells import Bools, Cells, Floats, Ints, ratio
-from fieldwave.methods.draw import to_weights
+from fieldwave.methods.draw import TOTAL, to_weights
 from fieldwave.methods.posterior import FINE, Grid, Posterior, posterior
 
 
@@ -37,7 +37,7 @@ class Engine:
         if self.kind not in rules.kinds():
             raise InputError(f"rule.kind: unknown rule '{self.kind}'. {suggest(self.kind, rules.kinds())}")
         self.rule = rules.load(self.kind)
-        self.personal = hasattr(self.rule, "personal")
+        self.personal = rules.is_personal(self.kind)
         self.capacity = Capacity.of(design) if design.capacity else None
         self._open = np.array([arm in self.shown for arm in design.arms])
         self._before = [0, *accumulate(design.waves.sizes)]
@@ -70,11 +70,11 @@ class Engine:
             raise InputError(explain(error, "", {}, ("rule",))) from None
         except ValueError as error:
             raise InputError(f"rule: {error}.") from None
-        for failed, message in self._conflicts():
-            if failed:
-                raise InputError(f"rule: {self.kind} {message}.")
+        if conflict := first_that_applies(self._conflicts()):
+            raise InputError(f"rule: {self.kind} {conflict}.")
         if self.capacity:
-            size, room = max(self.design.waves.sizes), float(self.capacity.total(self._open * 1.0))
+            size = max(self.design.waves.sizes)
+            room = float(self.capacity.total(self._open * 1.0))
             if room < size:
                 raise InputError(
                     f"capacity: the arms hold {room:,.0f} units, {size - room:,.0f} too few for a wave of {size:,}."
@@ -88,7 +88,7 @@ class Engine:
         if not self.personal:
             return own
         unused = [key for key in ("control_share", "prior", "costs", "by_stratum") if getattr(rule, key)]
-        unused += ["discount"] * (rule.discount < 1) + ["roster.cluster"] * bool(design.roster.cluster)
+        unused += those_that_apply([(rule.discount < 1, "discount"), (design.roster.cluster, "roster.cluster")])
         return [*own, (unused or design.stop, f"cannot be combined with {', '.join(unused) or 'stop'}")]
 
     def remember(self, past: Cells, wave: Cells) -> Cells:
@@ -105,6 +105,10 @@ class Engine:
             everyone = everyone + Cells(n, mean, n * spread)
         evidence = self._partly_pooled(past, everyone) if by_stratum else everyone
         return posterior(evidence, binary=design.binary, lower=design.outcome.better == "lower", grid=self.grid)
+
+    def prob_best(self, past: Cells) -> Floats:
+        """(..., active arm), for all strata together."""
+        return self.believe(past).take(self.design.active_indices).prob_best()[..., 0, :]
 
     def _partly_pooled(self, own: Cells, everyone: Cells) -> Cells:
         """Each stratum borrows up to `pooling` units an arm from the others, moved to its own base level."""
@@ -126,7 +130,7 @@ class Engine:
         elif rule.by_stratum or rule.floor is None:
             size = sizes if rule.by_stratum else sizes.sum(-1, keepdims=True)
             floor = np.maximum(floor, 1 / np.maximum(size[..., None], 1))
-        return np.asarray(np.minimum(np.ceil(floor * 1e9 - 1e-3) / 1e9, self._room / len(self.shown)))
+        return np.asarray(np.minimum(np.ceil(floor * TOTAL - 1e-3) / TOTAL, self._room / len(self.shown)))
 
     def weights(self, past: Cells, wave: int, sizes: Ints, available: Bools | bool = True) -> Ints:
         """Integer weights (..., stratum, arm) for the `wave`-th wave, whose strata hold `sizes` members."""
@@ -136,13 +140,14 @@ class Engine:
             belief = self.believe(past, by_stratum=rule.by_stratum)
             if rule.costs:
                 belief = belief.net_of(np.array([rule.costs.get(arm, 0.0) for arm in design.arms]))
-            shown, progress = np.flatnonzero(self._open).tolist(), self._before[wave - 1] / self._before[-1]
+            shown = np.flatnonzero(self._open).tolist()
+            progress = self._before[wave - 1] / self._before[-1]
             situation = rules.Situation(belief.take(shown), self.shown, self.control, wave, progress)
             shares[..., shown] = self.rule.probabilities(situation, self.parameters)
         probabilities = self._constrained(shares, self._open & available, self.floor(wave, sizes) / self._room, sizes)
         if rule.control_share:
             probabilities *= self._room
-            probabilities[..., design.arms.index(design.reference)] = rule.control_share
+            probabilities[..., design.reference_index] = rule.control_share
         return to_weights(probabilities)
 
     def personal_weights(

@@ -38,15 +38,15 @@ def split(design: Design, truth: Truth, replicates: int, *seed: int) -> list[Job
 
 def measure(design: Design, studies: Studies) -> dict[str, Floats]:
     """One value for each replicate. Contrasts are of the truly best other arm with the reference."""
-    tally, sign, base = (
-        studies.tally,
-        -1 if design.outcome.better == "lower" else 1,
-        design.arms.index(design.reference),
-    )
+    tally = studies.tally
+    sign = design.outcome.sign
+    base = design.reference_index
     active = np.isin(design.arms, design.active)
-    merit, rows = np.where(active, sign * studies.means, -np.inf), np.arange(len(studies.means))
+    merit = np.where(active, sign * studies.means, -np.inf)
+    rows = np.arange(len(studies.means))
     picked = np.where(active & (tally.totals.n > 0), sign * standings(tally), -np.inf).argmax(-1)
-    assigned, regret = tally.assigned.sum((1, 2)), np.where(active, merit.max(-1, keepdims=True) - merit, 0)
+    assigned = tally.assigned.sum((1, 2))
+    regret = np.where(active, merit.max(-1, keepdims=True) - merit, 0)
     found = {
         "best_arm_rate": (regret[rows, picked] == 0) * 1.0,
         "mean_outcome": (assigned * studies.means).sum(-1) / assigned.sum(-1),

@@ -74,7 +74,9 @@ def beta_prob_best(a: Floats, b: Floats, grid: Grid = FINE) -> Floats:
 
     if min(a.min(), b.min()) < 0.9:  # very long tails
         grid = grid._replace(panels=6 * grid.panels)
-    mode, sd, z = np.log(a / b), np.sqrt(1 / a + 1 / b), grid.reach
+    mode = np.log(a / b)
+    sd = np.sqrt(1 / a + 1 / b)
+    z = grid.reach
     x, step = _nodes(mode - z * sd - z * z / (3 * a), mode + z * sd + z * z / (3 * b), np.minimum(sd, 1), grid)
     terms = np.stack([x, np.logaddexp(0, x), np.ones_like(x), np.log(step)], axis=-2)
     return _integrate(np.stack([a, -(a + b), -betaln(a, b), np.ones_like(a)], axis=-1) @ terms, grid)

@@ -9,9 +9,8 @@ from numba import njit
 
 from fieldwave.methods.capacity import Capacity
 from fieldwave.methods.cells import Ints
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.keys import Words, stream
-
-UNIT = 10**9
 
 
 def counts_within(key: bytes, expected: Ints, capacity: Capacity) -> Ints:
@@ -19,15 +18,15 @@ def counts_within(key: bytes, expected: Ints, capacity: Capacity) -> Ints:
     profiles, arms = expected.shape
     groups, by_arm = len(capacity.shared), expected.sum(0)
     by_group = np.array([by_arm[capacity.group == group].sum() for group in range(groups)])
-    row, column = np.nonzero(expected % UNIT)
+    row, column = np.nonzero(expected % TOTAL)
     # Nodes: arms, groups, the sink, profiles.
     tail = np.concatenate([np.arange(arms + groups), arms + groups + 1 + row])
     head = np.concatenate([arms + capacity.group, np.full(groups, arms + groups), column])
     flow = np.concatenate([by_arm, by_group, expected[row, column]])
-    limit = np.concatenate([capacity.own, capacity.shared]).astype(np.int64) * UNIT
+    limit = np.concatenate([capacity.own, capacity.shared]).astype(np.int64) * TOTAL
     _cancel_cycles(tail, head, flow, limit, stream(key, "rounding", len(flow)), arms + groups + 1 + profiles)
-    counts = expected // UNIT
-    counts[row, column] = flow[arms + groups :] // UNIT
+    counts = expected // TOTAL
+    counts[row, column] = flow[arms + groups :] // TOTAL
     return counts
 
 
@@ -35,9 +34,11 @@ def counts_within(key: bytes, expected: Ints, capacity: Capacity) -> Ints:
 def _cancel_cycles(tail: Ints, head: Ints, flow: Ints, limit: Ints, words: Words, nodes: int) -> None:
     """Add the fractional edges to a forest in order. An edge that closes a cycle has flow pushed around that cycle."""
     up = np.full(nodes, -1)  # the edge from each node to its parent
-    cycle, sign, child = np.empty(nodes + 1, np.int64), np.empty(nodes + 1, np.int64), np.empty(nodes + 1, np.int64)
+    cycle = np.empty(nodes + 1, np.int64)
+    sign = np.empty(nodes + 1, np.int64)
+    child = np.empty(nodes + 1, np.int64)
     for edge in range(len(flow)):
-        if flow[edge] % UNIT == 0:
+        if flow[edge] % TOTAL == 0:
             continue
         node, carried = tail[edge], -1
         while True:  # make the edge's tail the root of its tree
@@ -48,20 +49,22 @@ def _cancel_cycles(tail: Ints, head: Ints, flow: Ints, limit: Ints, words: Words
         cycle[0], sign[0], length, node = edge, 1, 1, head[edge]
         while up[node] >= 0:
             above = up[node]
-            cycle[length], sign[length], child[length] = above, 1 if tail[above] == node else -1, node
+            cycle[length] = above
+            sign[length] = 1 if tail[above] == node else -1
+            child[length] = node
             length, node = length + 1, tail[above] + head[above] - node
         if node == tail[edge]:
-            forward, backward, forced = UNIT, UNIT, 0
+            forward, backward, forced = TOTAL, TOTAL, 0
             for i in range(length):
-                part = flow[cycle[i]] % UNIT
-                forward = min(forward, UNIT - part if sign[i] > 0 else part)
-                backward = min(backward, part if sign[i] > 0 else UNIT - part)
+                part = flow[cycle[i]] % TOTAL
+                forward = min(forward, TOTAL - part if sign[i] > 0 else part)
+                backward = min(backward, part if sign[i] > 0 else TOTAL - part)
                 if forced == 0 and cycle[i] < len(limit) and flow[cycle[i]] > limit[cycle[i]]:
                     forced = -sign[i]
             ahead = forced > 0 if forced else np.int64(words[edge] % np.uint64(forward + backward)) < backward
             for i in range(length):
                 flow[cycle[i]] += sign[i] * (forward if ahead else -backward)
-                if i and flow[cycle[i]] % UNIT == 0:
+                if i and flow[cycle[i]] % TOTAL == 0:
                     up[child[i]] = -1
-        if flow[edge] % UNIT:
+        if flow[edge] % TOTAL:
             up[tail[edge]] = edge

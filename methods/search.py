@@ -63,14 +63,18 @@ def candidates(design: Design) -> Iterator[Design]:
 
 def label(design: Design, usual: Design) -> str:
     """The rule, and whatever else differs from the user's own design."""
-    rule, own, kind = design.recorded().get("rule", {}), usual.recorded().get("rule", {}), Engine(design).kind
+    rule = design.recorded().get("rule", {})
+    own = usual.recorded().get("rule", {})
+    kind = Engine(design).kind
     own = {} if kind == "uniform" else own  # only the plain trial is called just "uniform"
     parts = [
         f"{key.replace('_', ' ')} {value}" for key, value in rule.items() if key != "kind" and own.get(key) != value
     ]
-    parts += [f"burn in {design.rule.burn_in}"] * (kind != "uniform" and "burn_in" in own and "burn_in" not in rule)
-    parts += [f"{design.waves.count} waves"] * (design.waves.count != usual.waves.count)
-    return kind + f" ({', '.join(parts)})" * bool(parts)
+    if "burn_in" in own and "burn_in" not in rule:
+        parts.append(f"burn in {design.rule.burn_in}")
+    if design.waves.count != usual.waves.count:
+        parts.append(f"{design.waves.count} waves")
+    return f"{kind} ({', '.join(parts)})" if parts else kind
 
 
 def ranked(scores: Floats, errors: Floats, aim: int) -> list[int]:
@@ -84,5 +88,6 @@ def ranked(scores: Floats, errors: Floats, aim: int) -> list[int]:
 
 def units_for(power: float, units: Floats, reached: Floats) -> float:
     """Where a power curve crosses `power`, interpolating its probit in √units; NaN if it does not."""
-    probit, target = np.maximum.accumulate(special.ndtri(np.clip(reached, 1e-3, 1 - 1e-3))), special.ndtri(power)
+    probit = np.maximum.accumulate(special.ndtri(np.clip(reached, 1e-3, 1 - 1e-3)))
+    target = special.ndtri(power)
     return float(np.interp(target, probit, np.sqrt(units), left=np.nan, right=np.nan) ** 2)

@@ -39,7 +39,9 @@ def simulate(design: Design, truth: Truth, replicates: int, random: np.random.Ge
     means = np.clip(means, abs(truth.drift), 1 - abs(truth.drift)) if design.binary else means
     strata = means.shape[1]
     n, mean, m2, assigned, propensity = np.zeros((5, waves, *means.shape)).swapaxes(1, 2)
-    cells, past, running = Cells(n, mean, m2), Cells(*np.zeros((3, *means.shape))), np.ones(replicates, bool)
+    cells = Cells(n, mean, m2)
+    past = Cells(*np.zeros((3, *means.shape)))
+    running = np.ones(replicates, bool)
     points: Floats | float = 0.0  # how often each value of the noise was drawn
     for wave, (size, shift) in enumerate(zip(design.waves.sizes, np.linspace(-1, 1, waves) * (waves > 1), strict=True)):
         if (known := wave - truth.delay) > 0:
@@ -47,7 +49,7 @@ def simulate(design: Design, truth: Truth, replicates: int, random: np.random.Ge
         if design.stop and known >= design.stop.after:
             so_far = Tally(cells[:, :known], assigned[:, :known], None, design.binary)
             running &= ~leader_is_clear(engine, past)
-            running &= ~beats_control(design, Pairs(so_far, design.arms.index(design.reference)).bols())
+            running &= ~beats_control(design, Pairs(so_far, design.reference_index).bols())
         sizes = (
             random.multinomial(size, np.full(strata, 1 / strata), replicates)
             if strata > 1
@@ -59,15 +61,15 @@ def simulate(design: Design, truth: Truth, replicates: int, random: np.random.Ge
         else:
             counts = random.multinomial(sizes * running[:, None], weights / TOTAL * (1 - 1e-12))
         seen = random.binomial(counts, 1 - np.asarray(truth.missing)) if np.any(truth.missing) else counts
-        assigned[:, wave], propensity[:, wave], n[:, wave] = counts, weights / TOTAL, seen
+        assigned[:, wave] = counts
+        propensity[:, wave] = weights / TOTAL
+        n[:, wave] = seen
         mean[:, wave], m2[:, wave], drawn = _outcomes(truth, design.binary, seen, means + shift * truth.drift, random)
         points = points + drawn
     if strata > 1 and not design.rule.by_stratum:  # as in the live analysis, strata that share propensities are pooled
-        cells, assigned, propensity = (
-            cells.pooled(-2)[..., None, :],
-            assigned.sum(-2, keepdims=True),
-            propensity[..., :1, :],
-        )
+        cells = cells.pooled(-2)[..., None, :]
+        assigned = assigned.sum(-2, keepdims=True)
+        propensity = propensity[..., :1, :]
     tally = Tally(cells, assigned, propensity, design.binary)
     if truth.noise:
         values, counted = truth.noise[0], np.asarray(points)
@@ -101,10 +103,8 @@ def resampled(outcomes: list[Floats], points: int = 100) -> Truth:
         if len(distinct) > points:
             group = (np.arccos(1 - 2 * (np.arange(len(sample)) + 0.5) / len(sample)) / np.pi * points).astype(int)
         counts = np.bincount(group, minlength=points)
-        values[arm], chances[arm] = (
-            ratio(np.bincount(group, sample - sample.mean(), points), counts),
-            counts / len(sample),
-        )
+        values[arm] = ratio(np.bincount(group, sample - sample.mean(), points), counts)
+        chances[arm] = counts / len(sample)
     return Truth(np.array([sample.mean() for sample in outcomes]), noise=(values, chances * (1 - 1e-12)))
 
 
@@ -115,7 +115,8 @@ def clustered(truth: Truth, binary: bool, size: int, icc: float) -> Truth:
         return replace(truth, sd=truth.sd * factor, noise=truth.noise and (truth.noise[0] * factor, truth.noise[1]))
     from scipy.stats import betabinom
 
-    rates, total = np.clip(np.atleast_2d(truth.means).mean(0), 1e-6, 1 - 1e-6)[:, None], 1 / max(icc, 1e-6) - 1
+    rates = np.clip(np.atleast_2d(truth.means).mean(0), 1e-6, 1 - 1e-6)[:, None]
+    total = 1 / max(icc, 1e-6) - 1
     chances = betabinom.pmf(np.arange(size + 1), size, rates * total, (1 - rates) * total)
     return replace(
         truth, noise=(np.arange(size + 1) / size - rates, chances / chances.sum(1, keepdims=True) * (1 - 1e-12))

@@ -12,8 +12,7 @@ def leader_is_clear(engine: Engine, past: Cells) -> Bools:
     design = engine.design
     if not design.stop or design.stop.prob_best is None:
         return np.zeros(past.n.shape[:-2], bool)
-    belief = engine.believe(past).take([design.arms.index(arm) for arm in design.active])
-    return np.asarray(belief.prob_best().max((-2, -1)) >= design.stop.prob_best)
+    return np.asarray(engine.prob_best(past).max(-1) >= design.stop.prob_best)
 
 
 def beats_control(design: Design, contrasts: Normal) -> Bools:
@@ -21,6 +20,7 @@ def beats_control(design: Design, contrasts: Normal) -> Bools:
     if not design.stop or not design.stop.beats_control:
         return np.zeros(contrasts.waves.shape[:-1], bool)
     level = 1 - (1 - design.analysis.level) / (len(design.arms) - 1)
-    found, margin = contrasts.infer(Question(level, anytime=True)), design.analysis.margin
+    found = contrasts.infer(Question(level, anytime=True))
+    margin = design.analysis.margin
     beyond = found.ci_high < margin if design.outcome.better == "lower" else found.ci_low > margin
     return np.asarray((beyond & (np.array(design.arms) != design.reference)).any(-1))

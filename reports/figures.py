@@ -49,7 +49,8 @@ def forest(table: pd.DataFrame, label: str, axis: str, margin: float = 0) -> Fig
     names = list(table[label].unique())
     methods = list(table["method"].unique()) if "method" in table else [""]
     figure, (axes,) = panels(1.0 + len(names) * (0.14 + 0.11 * len(methods)) * (0.8 if len(names) > 12 else 1.15))
-    handles, looks = {}, {"ols": {"color": GREY, "marker": "x"}, "bols": style(0), "aw_aipw": style(1)}
+    handles = {}
+    looks = {"ols": {"color": GREY, "marker": "x"}, "bols": style(0), "aw_aipw": style(1)}
     for index, method in enumerate(methods):
         rows = table[table["method"] == method] if method else table
         position = pd.Index(names).get_indexer(rows[label]) + (index - (len(methods) - 1) / 2) * 0.24
@@ -72,8 +73,10 @@ def forest(table: pd.DataFrame, label: str, axis: str, margin: float = 0) -> Fig
 @svg
 def shares(result: Result) -> Figure:
     starts = np.arange(0, result.waves, -(-result.waves // POINTS))
-    counts, arms = np.add.reduceat(_wide(result, "assigned"), starts), list(result.arms["arm"])
-    edges, many = np.append(starts, result.waves) + 0.5, len(arms) > COLOURED
+    counts = np.add.reduceat(_wide(result, "assigned"), starts)
+    arms = list(result.arms["arm"])
+    edges = np.append(starts, result.waves) + 0.5
+    many = len(arms) > COLOURED
     figure, both = panels(1.2 + 0.17 * len(arms) if many else 3.2, columns=2, sharey=True)
     handles = {}
     for axes, units, heading in zip(both, (counts, counts.cumsum(0)), ("In each wave", "Cumulative"), strict=True):
@@ -111,7 +114,9 @@ def shares(result: Result) -> Figure:
 
 
 def _lines(axes: Axes, result: Result, column: str) -> dict[str, Any]:
-    values, featured, handles = _wide(result, column), _featured(result, 6), {}
+    values = _wide(result, column)
+    featured = _featured(result, 6)
+    handles = {}
     waves = np.flatnonzero(~np.isnan(values).all(1))
     for arm, name in enumerate(result.arms["arm"]):
         if arm in featured:
@@ -130,7 +135,8 @@ def _lines(axes: Axes, result: Result, column: str) -> dict[str, Any]:
 def beliefs(result: Result) -> Figure:
     figure, (means, chances) = panels(3.4, columns=2)
     legend(figure, _lines(means, result, "posterior_mean"))
-    mean, sd = _wide(result, "posterior_mean"), _wide(result, "posterior_sd")
+    mean = _wide(result, "posterior_mean")
+    sd = _wide(result, "posterior_sd")
     waves = np.flatnonzero(~np.isnan(mean).all(1))
     for index, arm in enumerate(_featured(result, 6)):
         low, high = (mean[waves, arm] + side * sd[waves, arm] for side in (-1, 1))
@@ -148,7 +154,8 @@ def wave_estimates(result: Result) -> Figure:
     arms = [arm for arm in _featured(result, 7) if names[arm] != result.reference]
     columns = min(len(arms), 3)
     figure, grid = panels(0.5 + 2.1 * -(-len(arms) // columns), -(-len(arms) // columns), columns, sharey=True)
-    difference, error = _wide(result, "difference"), _wide(result, "se") * special.ndtri((1 + result.level) / 2)
+    difference = _wide(result, "difference")
+    error = _wide(result, "se") * special.ndtri((1 + result.level) / 2)
     overall = result.contrasts.query("method == 'bols'").set_index("arm")
     for axes, arm in zip(grid, arms, strict=False):
         row = overall.loc[names[arm]]

@@ -38,7 +38,8 @@ def render(document: Document) -> str:
 
 
 def save(document: Document, folder: Path) -> Path:
-    page, prefix = render(document), "" if document.page == "report" else f"{document.page}_"
+    page = render(document)
+    prefix = "" if document.page == "report" else f"{document.page}_"
     for name, table in document.tables().items():
         write_bytes(folder / f"{prefix}{name}.csv", to_csv(table))
         if len(table) <= TYPESET_ROWS:

@@ -11,7 +11,8 @@ from fieldwave.reports.wording import METHODS
 @svg
 def adoption_and_lags(result: PanelResult) -> Figure:
     figure, grid = panels(2.9, columns=1 + (len(result.lags) > 2))
-    places, step = np.arange(result.periods), -(-result.periods // (8 if len(grid) > 1 else 14))
+    places = np.arange(result.periods)
+    step = -(-result.periods // (8 if len(grid) > 1 else 14))
     grid[0].bar(places, result.adoption["share"], color=COLOURS[0])
     grid[0].set_xticks(places[::step], [short(name, 10) for name in result.adoption["period"][::step]])
     grid[0].set(title="Share of the units treated", xlabel="Period")

@@ -16,11 +16,9 @@ from fieldwave.reports.result import Result
 def tree(result: Result) -> Figure:
     """Left to right, so that long conditions have room."""
     assert result.policy is not None
-    codebook, arms, leaves = (
-        [Covariate(**each) for each in result.policy["codebook"]],
-        result.policy["arms"],
-        len(result.policy["rules"]),
-    )
+    codebook = [Covariate(**each) for each in result.policy["codebook"]]
+    arms = result.policy["arms"]
+    leaves = len(result.policy["rules"])
     figure, (axes,) = panels(0.4 + 0.52 * leaves)
     rows = iter(range(leaves))
 
@@ -107,7 +105,8 @@ def deployment(result: Result) -> Figure:
 def slots(result: Result) -> Figure:
     assert result.slots is not None
     figure, (axes,) = panels(3.0)
-    places, step = np.arange(len(result.slots)), -(-len(result.slots) // 46)
+    places = np.arange(len(result.slots))
+    step = -(-len(result.slots) // 46)
     handles = {"calls": axes.bar(places, result.slots["calls"], color=COLOURS[0])}
     if result.slots["limit"].notna().any():
         handles["limit"] = axes.hlines(
@@ -137,7 +136,7 @@ def alternatives(result: Result) -> Figure:
             for row in rows.itertuples():
                 if row.in_use or row.weight in (rows["weight"].min(), rows["weight"].max()):
                     grid[-1].annotate(
-                        f"×{row.weight:.2g}" + " (in use)" * row.in_use,
+                        f"×{row.weight:.2g}{' (in use)' if row.in_use else ''}",
                         (row.others_gain, row.group_gain),
                         (5, 4),
                         textcoords="offset points",

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fieldwave.methods.inference.checks import Finding
+from fieldwave.methods.inference.findings import Finding
 
 
 def jsonable(value: Any) -> Any:
@@ -71,6 +71,10 @@ class About:
     design: str = ""  # a sentence on how arms were assigned
     sequential: str = ""  # why intervals are confidence sequences, if they all are
     ledger: str | None = None
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.lower else 1
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Numbers and conclusions in plain words."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,14 @@ def p_value(p: Any) -> str:
     return "<0.001" if p is not None and p < 0.001 else number(p, 3)
 
 
+def weighted_sum(weights: Mapping[str, float]) -> str:
+    return " + ".join(f"{weight:g} × {name}" for name, weight in weights.items())
+
+
+def why_sequences(about: About) -> str:
+    return f"Intervals are confidence sequences, which are wider, because {about.sequential}."
+
+
 def amount(row: Any, about: About, level: float) -> str:
     """An estimate with its interval, such as "+4.0 percentage points (95% interval 1.0 to 6.8)"."""
     estimate, low, high = (row[name] * (100 if about.binary else 1) for name in ("estimate", "ci_low", "ci_high"))
@@ -45,7 +54,8 @@ def amount(row: Any, about: About, level: float) -> str:
     interval = (
         f" ({level * 100:g}% interval {number(low, digits)} to {number(high, digits)})" if np.isfinite(low) else ""
     )
-    return "+" * bool(estimate > 0) + number(estimate, digits) + " percentage points" * about.binary + interval
+    unit = " percentage points" if about.binary else ""
+    return f"{'+' if estimate > 0 else ''}{number(estimate, digits)}{unit}{interval}"
 
 
 def summary(
@@ -54,7 +64,7 @@ def summary(
     """Which arm, by how much, how sure, and what adapting earned."""
     if winner is None:
         return ["No arm can be compared with the reference by a method that is valid here. The warnings say why."]
-    arm, sign = winner["arm"], -1 if about.lower else 1
+    arm, sign = winner["arm"], about.sign
     measured = amount(winner | {"estimate": winner["measured"]}, about, level)
     if sign * winner["measured"] > 0:
         opening = f"Arm “{arm}” did best. Compared with “{reference}” it changed"

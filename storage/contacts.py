@@ -10,13 +10,16 @@ from fieldwave.storage import identities
 from fieldwave.storage.table import Table
 
 SAMPLE = 2000
+_SPACING = r"[\s().+'/-]"  # what people put between the digits of a phone number
 
 
 def keys(text: pd.Series) -> pd.Series:
     """Email addresses in lower case and the last nine digits of phone numbers, by row; other cells are left out."""
-    digits = text.str.replace(r"[\s().+'/-]", "", regex=True)
-    phone = digits.str.fullmatch(r"\d{9,15}")
-    return text.str.strip().str.lower().mask(phone, digits.str[-9:])[phone | text.str.contains("@", regex=False)]
+    emails = text[text.str.contains("@", regex=False)].str.strip().str.lower()
+    phones = text[text.str.fullmatch(rf"{_SPACING}*(\d{_SPACING}*){{9,15}}")].str.lstrip("+")
+    if not phones.str.isdecimal().all():
+        phones = phones.str.replace(_SPACING, "", regex=True)
+    return pd.concat([emails, phones.str[-9:]])
 
 
 def anywhere(table: Table) -> pd.Series:
@@ -26,7 +29,8 @@ def anywhere(table: Table) -> pd.Series:
 
 def own(table: Table) -> pd.Series:
     """The keys in columns that hold each row's own contact. A manager's repeats, and a referrer's is mostly blank."""
-    sample, found = table.keep(np.arange(len(table))[:: len(table) // SAMPLE + 1]), [pd.Series(dtype="str")]
+    sample = table.keep(np.arange(len(table))[:: len(table) // SAMPLE + 1])
+    found = [pd.Series(dtype="str")]
     for position in range(len(table.header)):
         if keys(sample.text_at(position)).nunique() >= max(len(sample) / 3, 1):
             found.append(keys(table.text_at(position)))
@@ -39,10 +43,7 @@ def tags(secret: bytes, found: pd.Series) -> list[str]:
 
 def holding(secret: bytes, found: pd.Series, wanted: Iterable[str], rows: int) -> Bools:
     """Which rows have a key, among those `found`, whose tag is wanted."""
+    sought = np.array([int(tag, 16) for tag in wanted], np.uint64)
     hits = np.zeros(rows, bool)
-    hits[
-        found.index[
-            np.isin(identities.tags(secret, found, "contact"), np.array([int(tag, 16) for tag in wanted], np.uint64))
-        ]
-    ] = True
+    hits[found.index[np.isin(identities.tags(secret, found, "contact"), sought)]] = True
     return hits

@@ -29,6 +29,10 @@ def _busy(error: BaseException) -> bool:
 
 @contextmanager
 def _connect(path: Path, *, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    if write and "?" in str(path.absolute()):
+        raise InputError(
+            f"{path.absolute()}: DuckDB cannot write under a name with a question mark. Rename the folder."
+        )
     retrying = Retrying(
         retry=retry_if_exception(_busy), stop=stop_after_delay(WAIT_SECONDS), wait=wait_fixed(0.1), reraise=True
     )

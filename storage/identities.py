@@ -11,12 +11,13 @@ import pyarrow.parquet
 from fieldwave.design.errors import InputError
 from fieldwave.methods import keys
 from fieldwave.methods.cells import Bools, Ints
+from fieldwave.methods.keys import Words
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.table import Table
 from fieldwave.storage.writers import to_parquet, undefused
 
-ERASED = "erased-"  # followed by the 16 hexadecimal digits of the person's tag
+PLACEHOLDER = "erased-"  # followed by the 16 hexadecimal digits of the person's tag
 
 
 def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -> pd.Series:
@@ -25,7 +26,7 @@ def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -
     if kind == "text":
         mail = text.str.contains("@", regex=False)
         return text.mask(mail, text.str.lower()) if mail.any() else text
-    ready = text.str.startswith(ERASED)
+    ready = text.str.startswith(PLACEHOLDER)
     if kind == "email":  # the library takes 50 µs an address, and would only lower the case of a plain one
         ready |= text.str.fullmatch(r"[A-Za-z0-9_+-]+(\.[A-Za-z0-9_+-]+)*@([A-Za-z0-9]+\.)+[A-Za-z]+")
     spellings = {raw: _email(raw) if kind == "email" else _phone(raw, region) for raw in text[~ready].unique().tolist()}
@@ -77,8 +78,8 @@ def tags(secret: bytes, text: pd.Series, label: str = "person") -> keys.Words:
             yield from pa.array(text.iloc[start : start + 100_000]).cast(pa.large_binary()).to_pylist()
 
     found = keys.tags(secret, label, encoded())
-    if (erased := text.str.startswith(ERASED).to_numpy()).any():
-        erased = text.str.fullmatch(ERASED + "[0-9a-f]{16}").to_numpy()
+    if (erased := text.str.startswith(PLACEHOLDER).to_numpy()).any():
+        erased = text.str.fullmatch(PLACEHOLDER + "[0-9a-f]{16}").to_numpy()
         found[erased] = np.array([int(value[-16:], 16) for value in text[erased]], np.uint64)
     return found
 
@@ -97,4 +98,13 @@ def write_people(folder: Folder, people: pd.DataFrame) -> None:
 
 
 def placeholder(tag: int) -> str:
-    return f"{ERASED}{tag:016x}"
+    return f"{PLACEHOLDER}{tag:016x}"
+
+
+def locate(known: Words, wanted: Words) -> Ints:
+    """The position in `known` of each wanted tag (the last, if it repeats), or −1."""
+    codes, distinct = pd.factorize(wanted)
+    hit = pd.Index(distinct).get_indexer(known)
+    found = np.full(len(distinct), -1)
+    found[hit[hit >= 0]] = np.flatnonzero(hit >= 0)
+    return np.asarray(found[codes])

@@ -31,6 +31,13 @@ def listing(inbox: Path) -> list[tuple[str, datetime]]:
     return sorted(files, key=lambda file: file[::-1])
 
 
+def changed_since(inbox: Path, other: Path) -> bool:
+    """A guess at whether there is anything to read, from the times at which files were put there."""
+    return other.exists() and any(
+        path.stat().st_ctime > other.stat().st_mtime for path in inbox.rglob("*.*") if path.exists()
+    )
+
+
 def read_inbox(inbox: Path) -> Iterator[Arrival]:
     """A file that is still being written is left for the next run."""
     for name, modified in listing(inbox):

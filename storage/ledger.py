@@ -99,7 +99,8 @@ class Ledger:
 
     def append(self, kind: str, at: datetime, body: dict[str, Any], **tables: Rows) -> Entry:
         """Add an entry in memory. The database saves all such entries in one transaction."""
-        seq, tables = len(self.entries) + 1, {table: _canonical(table, rows) for table, rows in tables.items()}
+        seq = len(self.entries) + 1
+        tables = {table: _canonical(table, rows) for table, rows in tables.items()}
         if tables:
             body = body | {"rows": {table: _summary(table, rows) for table, rows in tables.items()}}
         text = json.dumps(body, separators=(",", ":"), allow_nan=False)
@@ -123,7 +124,8 @@ class Ledger:
                 yield entry, "does not match its hash: it, or the entry before it, was changed or removed"
             else:
                 for table in TABLES:
-                    rows, stated = self.rows(table, entry.seq), entry.body.get("rows", {}).get(table)
+                    rows = self.rows(table, entry.seq)
+                    stated = entry.body.get("rows", {}).get(table)
                     if _summary(table, rows) != stated if stated else len(rows["seq"]):
                         count = stated["count"] if stated else 0
                         yield entry, f"has changed rows in `{table}` ({len(rows['seq'])} now, {count} recorded)"

@@ -13,10 +13,10 @@ from fieldwave.design.errors import InputError, suggest
 from fieldwave.design.model import MAX_ARMS
 from fieldwave.methods.cells import LARGEST, Cells, Floats, Ints, ratio
 from fieldwave.methods.covariates import Codes, Covariate, features
-from fieldwave.methods.inference.checks import SAME, rounding
+from fieldwave.methods.inference.findings import SAME, rounding
 from fieldwave.methods.inference.log import Log
 from fieldwave.storage.covariates import encode, fit_codebook
-from fieldwave.storage.readers import Source, open_table
+from fieldwave.storage.readers import FileOrFrame, open_table
 from fieldwave.storage.table import Table, cell_text, plain
 
 MAX_CELLS = 20_000_000
@@ -41,21 +41,22 @@ class Columns:
     def required(self) -> list[str]:
         outcome = [self.outcome] if isinstance(self.outcome, str) else list(self.outcome or ())
         given = self.propensity.values() if isinstance(self.propensity, Mapping) else self.propensity
-        chances = [name for name in ([given] if isinstance(given, str) else given or ()) if "*" not in name]
+        propensities = [name for name in ([given] if isinstance(given, str) else given or ()) if "*" not in name]
         named = [self.arm, self.wave, self.count, self.sd, self.cluster]
-        return [*filter(None, named), *outcome, *chances, *self.strata, *self.covariates, *self.others]
+        return [*filter(None, named), *outcome, *propensities, *self.strata, *self.covariates, *self.others]
 
 
 class LogFile:
-    def __init__(self, source: Source, columns: Columns) -> None:
-        self.table, self.columns = open_table(source, columns.required()), columns
+    def __init__(self, source: FileOrFrame, columns: Columns) -> None:
+        self.table = open_table(source, columns.required())
+        self.columns = columns
         table = self.table
         if not len(table):
             raise InputError(f"{table.name} has a header and no rows.")
         self.arm, self.arms = table.categories(columns.arm, MAX_ARMS)
         self._refuse_near_twins()
         self.wave, self.waves = table.ordered(columns.wave)
-        self.chances = self._propensity_columns()
+        self.propensity_columns = self._propensity_columns()
         self.stratum = self._combined(columns.strata) if columns.strata else None
         strata = 1 if self.stratum is None else int(self.stratum.max()) + 1
         if len(self.waves) * len(self.arms) * strata > MAX_CELLS:
@@ -67,7 +68,8 @@ class LogFile:
 
     def _refuse_near_twins(self) -> None:
         """A slip in one cell would make a new arm, which could become the reference or the winner."""
-        counts, folded = np.bincount(self.arm), [unicodedata.normalize("NFKC", arm).casefold() for arm in self.arms]
+        counts = np.bincount(self.arm)
+        folded = [unicodedata.normalize("NFKC", arm).casefold() for arm in self.arms]
         bare = [re.sub(r"[\W_]", "", name) for name in folded]
         for rare, common in permutations(np.argsort(counts, kind="stable"), 2):
             slip = counts[rare] <= 2 and counts[common] >= 20 and not self.columns.count
@@ -86,7 +88,8 @@ class LogFile:
 
     def find_arm(self, name: object) -> int:
         """By name or, in a Stata file, by the number behind the label."""
-        text, labels = cell_text(name), self.table.labels.get(self.table.position(self.columns.arm), {})
+        text = cell_text(name)
+        labels = self.table.labels.get(self.table.position(self.columns.arm), {})
         for candidate in (text, {cell_text(code): label for code, label in labels.items()}.get(text)):
             if candidate in self.arms:
                 return self.arms.index(candidate)
@@ -126,8 +129,9 @@ class LogFile:
 
     def outcome(self, column: str | Mapping[str, float] | None) -> tuple[Cells, Floats]:
         """Each row's outcomes, and its number of units."""
-        table, parts = self.table, {column: 1.0} if isinstance(column, str) else column or {}
-        value = sum((weight * table.numbers(name) for name, weight in parts.items()), np.zeros(len(table)))
+        table = self.table
+        parts = {column: 1.0} if isinstance(column, str) else column or {}
+        value = table.weighted_sum(parts)
         if (huge := np.abs(value) > LARGEST).any():
             table.refuse(huge, "the outcome is too large to compute with")
         if not self.columns.count:
@@ -135,7 +139,8 @@ class LogFile:
         count = table.numbers(self.columns.count, blanks=False)
         if (bad := (count < 0) | (count % 1 != 0)).any():
             table.refuse(bad, f"'{self.columns.count}' must be a whole number of units")
-        n, value = np.where(np.isnan(value), 0, count), np.nan_to_num(value)
+        n = np.where(np.isnan(value), 0, count)
+        value = np.nan_to_num(value)
         if self.columns.sd:
             sd = table.numbers(self.columns.sd)
             if (bad := (n > 1) & ~(sd >= 0)).any():
@@ -155,8 +160,10 @@ class LogFile:
         log = Log(self.arms, self.waves, self.wave, self.arm, outcome, assigned, self.stratum)
         if self.codebook:
             log = replace(log, covariates=features(self.codebook, self.codes))
-        if self.chances:
-            log = with_propensities(log, np.column_stack([self.table.numbers(name) for name in self.chances]))
+        if self.propensity_columns:
+            log = with_propensities(
+                log, np.column_stack([self.table.numbers(name) for name in self.propensity_columns])
+            )
         if not self.columns.cluster:
             return log
         cluster = self.table.categories(self.columns.cluster)[0]
@@ -169,7 +176,8 @@ class LogFile:
 def with_propensities(log: Log, values: Floats) -> Log:
     """Keep one vector for each wave and stratum if that describes every row, and otherwise the rows' own."""
     waves, strata, arms = log.shape
-    table, full = np.full((waves * strata, arms), np.nan), values.shape[1] > 1
+    table = np.full((waves * strata, arms), np.nan)
+    full = values.shape[1] > 1
     own = values[np.arange(len(values)), log.arm] if full else values[:, 0]
     where = log.cell // arms if full else (log.cell // arms, log.arm)
     table[where] = values if full else own
@@ -186,7 +194,8 @@ def with_propensities(log: Log, values: Floats) -> Log:
         rows = np.arange(len(values))
         return replace(log, propensity=own, vectors=values if full else None, profile=rows if full else None)
     if not full:  # what is left of the total belongs to the arms that nobody got
-        absent, left = np.isnan(table), 1 - np.nansum(table, 1, keepdims=True)
+        absent = np.isnan(table)
+        left = 1 - np.nansum(table, 1, keepdims=True)
         table = np.where(absent & (left < arms * rounding(replace(log, propensity=own, table=table))), 0, table)
         table = np.where(np.isnan(table) & (absent.sum(1, keepdims=True) == 1), left, table)
     return replace(log, propensity=own, table=table.reshape(log.shape), every_arm=full)

@@ -8,6 +8,7 @@ from fieldwave.storage.folder import Folder
 
 MANIFEST = "manifest.json"
 LIST = "assignments.csv"
+LOGGED = ("wave", "arm", "propensity")  # the columns that a list adds to the roster's
 
 
 def published(folder: Folder, wave: int) -> Path:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.panel.twoway import Panel
-from fieldwave.storage.readers import Source, open_table
+from fieldwave.storage.readers import FileOrFrame, open_table
 
 MAX_CELLS, MAX_PERIODS = 5_000_000, 1000
 
@@ -18,12 +18,13 @@ class PanelFile(NamedTuple):
     periods: list[str]
 
 
-def read_panel(source: Source, unit: str, period: str, outcome: str, treated: str | None) -> PanelFile:
+def read_panel(source: FileOrFrame, unit: str, period: str, outcome: str, treated: str | None) -> PanelFile:
     """A unit counts as treated from the first row that says so."""
     table = open_table(source, [unit, period, outcome, *filter(None, [treated])])
     if not len(table):
         raise InputError(f"{table.name} has a header and no rows.")
-    (row, units), (column, periods) = table.categories(unit), table.ordered(period)
+    row, units = table.categories(unit)
+    column, periods = table.ordered(period)
     if len(units) * len(periods) > MAX_CELLS or len(periods) > MAX_PERIODS:
         raise InputError(
             f"{table.name} has {len(units):,} units and {len(periods):,} periods; "
@@ -31,7 +32,8 @@ def read_panel(source: Source, unit: str, period: str, outcome: str, treated: st
         )
     if (repeated := pd.Series(row * len(periods) + column).duplicated(keep=False).to_numpy()).any():
         table.refuse(repeated, f"one '{unit}' has several rows for the same '{period}'. Keep one, or average them")
-    values, on = np.full((len(units), len(periods)), np.nan), np.zeros((len(units), len(periods)), bool)
+    values = np.full((len(units), len(periods)), np.nan)
+    on = np.zeros((len(units), len(periods)), bool)
     values[row, column] = table.numbers(outcome)
     if treated:
         flag = table.numbers(treated, blanks=False)

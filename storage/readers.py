@@ -25,10 +25,10 @@ HEADER_LINES = 50
 MAX_COLUMNS = 5000
 MAX_CELLS = 500_000_000
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-Source: TypeAlias = str | Path | pd.DataFrame
+FileOrFrame: TypeAlias = str | Path | pd.DataFrame
 
 
-def open_table(source: Source, required: Sequence[str]) -> Table:
+def open_table(source: FileOrFrame, required: Sequence[str]) -> Table:
     if isinstance(source, pd.DataFrame):
         return _checked(_from_frame("The table", source), required)
     return read_table(read_bytes(Path(source)), str(source), required)
@@ -124,7 +124,9 @@ def _line_count(text: str) -> int:
 
 def _record_lines(text: str, name: str, mark: str, skip: int, width: int) -> Ints:
     """The line on which each record starts. Strict, because a stray quote can swallow the rows after it."""
-    reader, lines, line = csv.reader(io.StringIO(text, newline=""), delimiter=mark, strict=True), [], skip + 1
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=mark, strict=True)
+    lines = []
+    line = skip + 1
     csv.field_size_limit(1 << 23)
     try:
         for cells in reader:
@@ -171,7 +173,8 @@ def _from_frame(name: str, frame: pd.DataFrame, labels: dict[int, dict[float, st
 def _stata(data: bytes, name: str, required: Sequence[str]) -> Table:
     with warnings.catch_warnings(), pd.io.stata.StataReader(io.BytesIO(data)) as reader:
         warnings.simplefilter("ignore")
-        frame, sets = reader.read(convert_categoricals=False), reader.value_labels()
+        frame = reader.read(convert_categoricals=False)
+        sets = reader.value_labels()
         # pandas has no public record of which label set a variable uses, and its own conversion loses the numbers.
         labels = {index: sets[title] for index, title in enumerate(reader._lbllist) if title in sets}
     return _from_frame(name, frame, labels)
@@ -187,7 +190,8 @@ def _parquet(data: bytes, name: str, required: Sequence[str]) -> Table:
 
 def _json(data: bytes, name: str, required: Sequence[str]) -> Table:
     """A list of records, or one record a line."""
-    text, decode = as_text(data, name), json.JSONDecoder(parse_int=str, parse_float=str).decode
+    text = as_text(data, name)
+    decode = json.JSONDecoder(parse_int=str, parse_float=str).decode
     listed = text.lstrip().startswith("[")
     records, lines = list[dict[str, Any]](), list[int]()
     for line, part in enumerate([text] if listed else text.split("\n"), 1):

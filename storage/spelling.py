@@ -37,7 +37,8 @@ def numbers(text: pd.Series, *, european: bool) -> tuple[Floats, Bools]:
             pass
     text = text.str.lower().str.replace("−", "-").replace(_WORDS)
     text = text.str.replace("(\\d)[ '’\u00a0\u202f](\\d{3})", r"\1\2", regex=True)
-    percent, blank = text.str.endswith("%").to_numpy(), text.isin(BLANK).to_numpy()
+    percent = text.str.endswith("%").to_numpy()
+    blank = text.isin(BLANK).to_numpy()
     text = text.str.rstrip("% \u00a0").mask(blank, "")
     if _decimal_comma(text, european):
         grouped = text.str.fullmatch(_grouped(".") + r"(,\d*)?")
@@ -76,7 +77,8 @@ def moments(text: pd.Series, day_first: bool | None = None) -> list[Floats]:
     elif day_first is None and ((second > 12).any() or not (first - second).fillna(0).any()):
         day_first = False
     year = parts[2].mask(parts[2].str.len() == 2, "20" + parts[2])
-    rest, readings = text.str.replace(_SLASHED, "", regex=True), []
+    rest = text.str.replace(_SLASHED, "", regex=True)
+    readings = []
     for order in [True, False] if day_first is None else [day_first]:
         day, month = (parts[0], parts[1]) if order else (parts[1], parts[0])
         valid = pd.to_numeric(month).fillna(1) <= 12

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import NoReturn
 
@@ -53,9 +53,13 @@ class Table:
         word: str = "row",
         labels: dict[int, dict[float, str]] | None = None,
     ) -> None:
-        self.name, self.header, self.lines = name, [title.strip(_SPACE) for title in header], lines
+        self.name = name
+        self.header = [title.strip(_SPACE) for title in header]
+        self.lines = lines
         self.frame = frame.set_axis(range(len(header)), axis=1).reset_index(drop=True)
-        self.delimiter, self.word, self.labels = delimiter, word, labels or {}
+        self.delimiter = delimiter
+        self.word = word
+        self.labels = labels or {}
         self.sheets = 1  # in the workbook that it came from
 
     def __len__(self) -> int:
@@ -131,6 +135,9 @@ class Table:
             self.refuse(np.isnan(values), f"'{column}' is blank. Fill it in")
         return values
 
+    def weighted_sum(self, weights: Mapping[str, float]) -> Floats:
+        return sum((weight * self.numbers(name) for name, weight in weights.items()), np.zeros(len(self)))
+
     def examples(self, column: str, rows: Bools) -> list[str]:
         return list(self.text(column)[rows].unique()[:5])
 
@@ -143,7 +150,8 @@ class Table:
             )
         if (blank := (texts == "").to_numpy()).any():
             self.refuse(blank[codes], f"'{column}' is blank. Fill it in, or remove the row")
-        stored, names = self.frame[self.position(column)], texts.tolist()
+        stored = self.frame[self.position(column)]
+        names = texts.tolist()
         if pd.api.types.is_numeric_dtype(stored) or isinstance(stored.dtype, pd.CategoricalDtype):
             key = np.empty(len(names))
             key[codes] = stored.cat.codes if isinstance(stored.dtype, pd.CategoricalDtype) else stored
@@ -155,7 +163,8 @@ class Table:
     def ordered(self, column: str) -> tuple[Ints, list[str]]:
         """Like `categories`, in the order of time or number. Two spellings of one date are one category."""
         codes, names = self.categories(column, MAX_PERIODS)
-        texts, stored = pd.Series(names, dtype="str"), self.frame[self.position(column)]
+        texts = pd.Series(names, dtype="str")
+        stored = self.frame[self.position(column)]
         if pd.api.types.is_numeric_dtype(stored) or getattr(stored.dtype, "ordered", False):
             return codes, names
         if texts.str.fullmatch(r"[+-]?\d+([.,]\d+)?").all():

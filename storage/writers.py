@@ -21,7 +21,9 @@ _HARMLESS = r"[+-]?[\d\s().,/-]*|-\d[\d.]*[eE][+-]?\d+"  # numbers and phone num
 def defused(text: pd.Series) -> pd.Series:
     """An apostrophe before whatever a spreadsheet would run as a formula."""
     risky = text.str.match(_FORMULA).fillna(False)
-    return text.mask(risky & ~text.str.fullmatch(_HARMLESS), "'" + text) if risky.any() else text
+    if risky.any():
+        risky &= ~text.str.fullmatch(_HARMLESS)
+    return text.mask(risky, "'" + text) if risky.any() else text
 
 
 def undefused(text: pd.Series) -> pd.Series:
@@ -49,7 +51,8 @@ def to_xlsx(frame: pd.DataFrame) -> bytes:
     sink = io.BytesIO()
     with xlsxwriter.Workbook(sink, {"in_memory": True}) as book:
         book.set_properties({"created": _EPOCH})
-        sheet, text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        sheet = book.add_worksheet()
+        text = book.add_format({"num_format": "@"})
         sheet.freeze_panes(1, 0)
         for column, (title, cells) in enumerate(frame.items()):
             sheet.set_column(column, column, 22, text)
@@ -72,7 +75,8 @@ def to_stata(frame: pd.DataFrame, labels: dict[str, dict[float, str]] | None = N
 
 def rewritten(table: Table) -> bytes:
     """A table in the format that its name says, with its cells as they are."""
-    suffix, named = PurePath(table.name).suffix.lower(), table.frame.set_axis(table.header, axis=1)
+    suffix = PurePath(table.name).suffix.lower()
+    named = table.frame.set_axis(table.header, axis=1)
     if suffix == ".dta":
         return to_stata(named, {table.header[position]: labels for position, labels in table.labels.items()})
     if suffix == ".parquet":

@@ -8,18 +8,20 @@ from typing import Literal
 
 import numpy as np
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, first_that_applies
 from fieldwave.methods.inference.checks import check_propensities
 from fieldwave.methods.inference.log import Log
+from fieldwave.reports import wording
 from fieldwave.reports.result import About, Result
 from fieldwave.storage.logs import Columns, LogFile, arm_levels
-from fieldwave.storage.readers import Source
+from fieldwave.storage.readers import FileOrFrame
 from fieldwave.tasks.infer import Request, infer
+from fieldwave.tasks.options import as_names, check_question
 from fieldwave.tasks.subgroups import subgroup_rows
 
 
 def analyze(
-    data: Source,
+    data: FileOrFrame,
     *,
     outcome: str | Mapping[str, float],
     arm: str,
@@ -45,14 +47,16 @@ def analyze(
     learner: Literal["linear", "forest"] = "linear",
 ) -> Result:
     """OLS, BOLS and, given propensities, AW-AIPW for a DataFrame or a file. docs/analysis.md explains each option."""
-    covariates, subgroups, secondary, strata, factors = map(listed, (covariates, subgroups, secondary, strata, factors))
+    covariates, subgroups, secondary, strata, factors = map(
+        as_names, (covariates, subgroups, secondary, strata, factors)
+    )
     check_question(level, margin, better)
     measured = list(dict.fromkeys([*covariates, *subgroups]))
     file = LogFile(
         data, Columns(arm, wave, outcome, propensity, count, sd, strata, cluster, measured, [*secondary, *factors])
     )
     log, warnings = credible(file.log())
-    for failed, message in [
+    problems = [
         (len(log.arms) < 2, f"{file.table.name} has one arm, so there is nothing to compare."),
         (not log.outcome.n.any(), f"{file.table.name}: every outcome is blank."),
         (
@@ -66,17 +70,17 @@ def analyze(
         ),
         (cluster and (subgroups or targeting), "Subgroups and targeting cannot be combined with clusters."),
         (log.binary and abs(margin) >= 1, "For a binary outcome the margin is a proportion, such as 0.02."),
-    ]:
-        if failed:
-            raise InputError(message)
+    ]
+    if problem := first_that_applies(problems):
+        raise InputError(problem)
     about = About(
         title=Path(file.table.name).name if isinstance(data, str | Path) else "Adaptive experiment",
-        outcome=outcome if isinstance(outcome, str) else " + ".join(f"{w:g} × {name}" for name, w in outcome.items()),
+        outcome=outcome if isinstance(outcome, str) else wording.weighted_sum(outcome),
         binary=log.binary,
         lower=better == "lower",
         unit="clusters" if cluster else "units",
         covariates=measured,
-        sequential="the study stopped on its data" * stopped_early,
+        sequential="the study stopped on its data" if stopped_early else "",
     )
     request = Request(
         about,
@@ -107,17 +111,6 @@ def _usual_reference(log: Log) -> int:
     return named[0] if named else int(np.argmax(log.tally.totals.n >= min(3, log.tally.totals.n.max())))
 
 
-def listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
-
-
-def check_question(level: float, margin: float = 0, better: str = "higher") -> None:
-    if not 0.5 <= level <= 0.9999 or not np.isfinite(margin):
-        raise InputError("The level is a proportion from 0.5 to 0.9999, such as 0.95, and the margin is a number.")
-    if better not in ("higher", "lower"):
-        raise InputError("better is 'higher' or 'lower'.")
-
-
 def credible(log: Log) -> tuple[Log, list[str]]:
     """The log without its propensities if the data contradict them, and the reason why AW-AIPW is then absent."""
     if log.propensity is None:
@@ -134,7 +127,8 @@ def credible(log: Log) -> tuple[Log, list[str]]:
 
 def _dropped(log: Log) -> list[int]:
     """Arms that vanish before the end: their propensity is 0, or their absence is too long to be chance."""
-    count, size = log.tally.assigned.sum(1), log.tally.size.sum((1, 2))
+    count = log.tally.assigned.sum(1)
+    size = log.tally.size.sum((1, 2))
     dropped = []
     for arm in np.flatnonzero((count[-1] == 0) & count.any(0)):
         last = np.flatnonzero(count[:, arm])[-1]
@@ -143,7 +137,8 @@ def _dropped(log: Log) -> list[int]:
         else:
             recent = slice(max(np.searchsorted(size.cumsum(), size[: last + 1].sum() - 100) - 1, 0), last + 1)
             gone = last < len(count) - 2 and count[recent, arm].sum() / size[recent].sum() * size[last + 1 :].sum() > 10
-        dropped += [int(arm)] * bool(gone)
+        if gone:
+            dropped.append(int(arm))
     return dropped
 
 

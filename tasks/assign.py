@@ -33,14 +33,15 @@ def choose_members(study: Study, key: bytes) -> Ints:
 
 def history(study: Study, seen: Study) -> History:
     """Every assignment that `study` has made, with the outcomes of the waves that were closed in `seen`."""
-    rows, closed = study.rows_of(study.waves), seen.rows_of(seen.closed_waves)
+    rows = study.rows_of(study.waves)
+    closed = seen.rows_of(seen.closed_waves)
     outcome = np.full(len(study.assignments["unit"]), np.nan)
-    outcome[closed] = seen.outcomes[0][closed]
+    outcome[closed] = seen.outcomes.value[closed]
     return History(
         unit=study.assignments["unit"][rows],
         wave=np.repeat(np.arange(len(study.waves)), [wave.size for wave in study.waves]),
         arm=study.assignments["arm"][rows].astype(np.int64),
-        outcome=outcome[rows] * (-1 if study.design.outcome.better == "lower" else 1),
+        outcome=outcome[rows] * study.design.outcome.sign,
         propensity=np.concatenate([np.empty(0), *map(study.propensity, study.waves)]),
         codes=study.codes[rows],
         codebook=study.codebook,
@@ -49,14 +50,12 @@ def history(study: Study, seen: Study) -> History:
 
 
 def own_past(study: Study, members: Ints) -> Codes:
-    rows, closed = (
-        study.rows_of(study.waves),
-        np.repeat([bool(w.closing) for w in study.waves], [w.size for w in study.waves]),
-    )
-    return earlier_codes(members, study.assignments["unit"][rows], np.where(closed, study.outcomes[0][rows], np.nan))
+    rows = study.rows_of(study.waves)
+    closed = np.repeat([bool(w.closing) for w in study.waves], [w.size for w in study.waves])
+    return earlier_codes(members, study.assignments["unit"][rows], np.where(closed, study.outcomes.value[rows], np.nan))
 
 
-def available(study: Study) -> Bools:
+def open_arms(study: Study) -> Bools:
     """(stratum, arm): which arms each stratum's units can be given."""
     return np.array([[arm not in stratum["barred"] for arm in study.design.arms] for stratum in study.strata])
 
@@ -64,21 +63,22 @@ def available(study: Study) -> Bools:
 def propensities(study: Study, members: Ints, codes: Codes, saw: int, step: int) -> Propensities:
     """The weights for the design's `step`-th wave, from the outcomes in the ledger up to entry `saw`."""
     engine = Engine(study.design)
-    seen = study if saw == len(study.ledger.entries) else Study(study.ledger.before(saw + 1))
+    seen = study if saw == len(study.ledger.entries) else study.before(saw + 1)
     stratum = study.units["stratum"][members].astype(np.int64)
     if engine.personal:
         return Propensities(
-            *engine.personal_weights(history(study, seen), Cohort(members, codes, stratum, available(study)), step)
+            *engine.personal_weights(history(study, seen), Cohort(members, codes, stratum, open_arms(study)), step)
         )
     sizes = np.bincount(study.units["stratum"][study.leaders(members)[0]], minlength=len(study.strata))
     past = seen.running_statistics(engine, len(sizes))
-    return Propensities(stratum, engine.weights(past, step, sizes, available(study)), {})
+    return Propensities(stratum, engine.weights(past, step, sizes, open_arms(study)), {})
 
 
 def choose_arms(study: Study, key: bytes, members: Ints, profile: Ints, weights: Ints) -> Ints:
     leaders, index = study.leaders(members)
     own = profile if len(leaders) == len(members) else profile[np.searchsorted(members, leaders)]
-    fixed, capacity = study.design.draw == "fixed", Engine(study.design).capacity
+    fixed = study.design.draw == "fixed"
+    capacity = Engine(study.design).capacity
     return draw.draw_arms(key, leaders, own, weights, fixed=fixed, capacity=capacity)[index]
 
 
@@ -96,7 +96,8 @@ class Draft:
         if study.codebook != study.roster_covariates:
             self.codes = np.hstack([self.codes, own_past(study, self.members)])
         last = study.waves[-1].entry.body if reuse else {}
-        self.saw, self.step = last.get("saw", len(study.ledger.entries)), last.get("step", len(study.waves) + 1)
+        self.saw = last.get("saw", len(study.ledger.entries))
+        self.step = last.get("step", len(study.waves) + 1)
 
 
 def draw_members(experiment: Experiment, *, reuse: bool) -> Draft:
@@ -107,10 +108,10 @@ def update_posteriors(experiment: Experiment, draft: Draft) -> Propensities:
     return propensities(experiment.study, draft.members, draft.codes, draft.saw, draft.step)
 
 
-def assign_arms(experiment: Experiment, draft: Draft, chances: Propensities) -> list[str]:
+def assign_arms(experiment: Experiment, draft: Draft, found: Propensities) -> list[str]:
     """Draw the arms and commit the wave, in one transaction."""
     study, engine = experiment.study, Engine(experiment.design)
-    profile, weights, notes = chances
+    profile, weights, notes = found
     arm = choose_arms(study, draft.key, draft.members, profile, weights)
     shares = np.bincount(profile, minlength=len(weights)) @ weights // len(profile)
     body = {
@@ -137,7 +138,7 @@ def assign_arms(experiment: Experiment, draft: Draft, chances: Propensities) -> 
     )
     experiment.commit()
     gaps = zip(study.roster_covariates, (draft.codes == UNKNOWN).sum(0), strict=False)
-    reused = ["Outcomes are overdue, so this wave reuses the last wave's probabilities."] * (
-        draft.step <= len(study.waves)
-    )
-    return reused + [f"'{each.name}' is blank, rare or new for {count:,} members." for each, count in gaps if count]
+    remarks = [f"'{each.name}' is blank, rare or new for {count:,} members." for each, count in gaps if count]
+    if draft.step <= len(study.waves):
+        remarks.insert(0, "Outcomes are overdue, so this wave reuses the last wave's probabilities.")
+    return remarks

@@ -17,8 +17,8 @@ from fieldwave.methods.inference.diagnosis import check_rule, suggest_pattern
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports.result import Audit
 from fieldwave.storage.logs import Columns, LogFile
-from fieldwave.storage.readers import Source
-from fieldwave.tasks.analyze import listed
+from fieldwave.storage.readers import FileOrFrame
+from fieldwave.tasks.options import as_names
 
 CHECKS = {
     "range": "Propensities lie between 0 and 1, and nobody got an impossible arm",
@@ -35,7 +35,7 @@ CHECKS = {
 
 
 def audit_log(
-    data: Source,
+    data: FileOrFrame,
     *,
     arm: str,
     wave: str,
@@ -58,7 +58,7 @@ def audit_log(
     `tolerance` allows for a team that computed its rule's probabilities by simulation.
     """
     file = LogFile(
-        data, Columns(arm, wave, outcome, propensity, count, None, listed(strata), cluster, listed(covariates))
+        data, Columns(arm, wave, outcome, propensity, count, None, as_names(strata), cluster, as_names(covariates))
     )
     log = file.log()
     found = check_propensities(log, floor, draw)

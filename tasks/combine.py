@@ -1,5 +1,7 @@
 """How several rows about one assignment become one value."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fieldwave.methods.cells import Bools, Floats
@@ -8,9 +10,18 @@ from fieldwave.storage.ledger import Rows
 DELIVERED = -1  # the measure that records an arm sent in place of the assigned one
 
 
-def resolve(rows: Rows, measure: int, corrections: list[int], how: str, count: int) -> tuple[Floats, Bools]:
-    """Values (NaN if none) and whether a row exists, for `count` assignments. A correction overrides every export."""
-    values, heard, wanted = np.full(count, np.nan), np.zeros(count, bool), rows["measure"] == measure
+class Measure(NamedTuple):
+    """For each assignment: its value (NaN if none), and whether any row has reported it."""
+
+    value: Floats
+    heard: Bools
+
+
+def resolve(rows: Rows, measure: int, corrections: list[int], how: str, count: int) -> Measure:
+    """For `count` assignments. A correction overrides every export."""
+    values = np.full(count, np.nan)
+    heard = np.zeros(count, bool)
+    wanted = rows["measure"] == measure
     heard[rows["assignment"][wanted]] = True
     corrected = wanted & np.isin(rows["seq"], corrections) if corrections else np.zeros(len(wanted), bool)
     use = np.flatnonzero(wanted & ~corrected & ~np.isnan(rows["value"]))
@@ -27,4 +38,4 @@ def resolve(rows: Rows, measure: int, corrections: list[int], how: str, count: i
     else:
         values[assignment] = value  # the last row wins
     values[rows["assignment"][corrected]] = rows["value"][corrected]
-    return values, heard
+    return Measure(values, heard)

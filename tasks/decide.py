@@ -36,7 +36,8 @@ def decide(study: Study, now: datetime) -> Decision:
     if late and not (schedule and schedule.when_overdue == "reuse"):
         return _waiting(study, late, now, overdue=schedule is not None)
     if design.roster.top_ups and study.ledger.of_kind("roster"):
-        have, last = len(study.leaders(study.pool)[0]), len(waves) + 1 == design.waves.count
+        have = len(study.leaders(study.pool)[0])
+        last = len(waves) + 1 == design.waves.count
         if have < (need := 1 if last else design.waves.sizes[len(waves)]):
             return Decision("wait", f"Waiting for {need - have:,} more units on the roster, for wave {number}.", True)
     return Decision("issue", f"Wave {number} is due.", overdue=bool(late))

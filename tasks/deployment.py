@@ -7,8 +7,10 @@ import pandas as pd
 
 from fieldwave.methods.capacity import UNLIMITED, Capacity
 from fieldwave.methods.cells import Floats, ratio
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.adjust import predictions
+from fieldwave.methods.inference.log import Log
 from fieldwave.methods.policies.forecast import forecast
 from fieldwave.methods.policies.value import gain_scores, weighted_value
 from fieldwave.methods.rules import Cohort, targeted
@@ -16,7 +18,6 @@ from fieldwave.reports import wording
 from fieldwave.reports.result import Result
 from fieldwave.tasks import assign
 from fieldwave.tasks.infer import Request
-from fieldwave.tasks.logs import study_log
 from fieldwave.tasks.study import Study
 
 SAMPLE = 5000  # members on whom other capacities and weights are tried
@@ -24,19 +25,16 @@ ROOMS = (1, 1.25, 1.5, 2, 3)
 WEIGHTS = (1 / 3, 2 / 3, 1, 1.5, 3)
 
 
-def with_deployment(result: Result, study: Study, request: Request) -> Result:
-    waves, sign = study.closed_waves, -1 if request.about.lower else 1
-    log, rows, scores = study_log(study, waves), [], []
+def with_deployment(result: Result, study: Study, log: Log, request: Request) -> Result:
+    """`log` holds the closed waves."""
+    waves, sign = study.closed_waves, request.about.sign
+    rows, scores = [], []
     net = np.where(log.outcome.n > 0, log.outcome.mean - (0 if log.covariates is None else predictions(log)), np.nan)
     for place, wave in enumerate(waves):
         if (predicted := wave.entry.body["notes"].get("predicted_gain")) is not None:
-            floor = (
-                Engine(Study(study.ledger.before(wave.entry.seq)).design)
-                .floor(wave.entry.body["step"], np.array([wave.size]))
-                .item()
-            )
+            floor = study.floor(wave)
             profile, arm = (study.assignments[name][wave.rows] for name in ("profile", "arm"))
-            scores.append(gain_scores(study.weights(wave) / 1e9, profile, arm, net[log.wave == place], floor))
+            scores.append(gain_scores(study.weights(wave) / TOTAL, profile, arm, net[log.wave == place], floor))
             rows.append({"wave": str(wave.number), "predicted": sign * predicted} | _measured(scores[-1:], request))
     if any(map(len, scores)):
         overall = np.average([row["predicted"] for row in rows], weights=[len(each) for each in scores])
@@ -63,15 +61,11 @@ def _measured(scores: list[Floats], request: Request, *, together: bool = False)
 
 
 def _slots(study: Study) -> pd.DataFrame:
-    capacity, used = (
-        Capacity.of(study.design),
-        np.bincount(study.assignments["arm"][study.waves[-1].rows], minlength=len(study.design.arms)),
-    )
+    capacity = Capacity.of(study.design)
+    used = np.bincount(study.assignments["arm"][study.waves[-1].rows], minlength=len(study.design.arms))
     shared = capacity.shared[capacity.group]
-    limit, load = (
-        np.minimum(capacity.own, shared),
-        np.where(capacity.own <= shared, used, capacity.by_group(used * 1.0)[capacity.group]),
-    )
+    limit = np.minimum(capacity.own, shared)
+    load = np.where(capacity.own <= shared, used, capacity.by_group(used * 1.0)[capacity.group])
     limit = np.where(limit < UNLIMITED, limit, np.nan)
     return pd.DataFrame(
         {"slot": study.design.arms, "calls": used, "limit": pd.array(limit, dtype="Int64"), "share": load / limit}
@@ -80,17 +74,17 @@ def _slots(study: Study) -> pd.DataFrame:
 
 def _with_alternatives(result: Result, study: Study, sign: int) -> Result:
     """The model's predictions for a sample of the last wave's members, from all outcomes so far."""
-    design, wave, engine = study.design, study.waves[-1], Engine(study.design)
+    design = study.design
+    wave = study.waves[-1]
+    engine = Engine(study.design)
     rows = np.arange(wave.rows.start, wave.rows.stop)[:: -(-wave.size // SAMPLE)]
-    usable = assign.available(study) & np.isin(design.arms, design.active)
+    usable = assign.open_arms(study) & np.isin(design.arms, design.active)
     cohort = Cohort(
         study.assignments["unit"][rows], study.codes[rows], study.assignments["stratum"][rows].astype(np.int64), usable
     )
-    expected, groups = (
-        forecast(assign.history(study, study), cohort, design, engine.parameters.half_life),
-        engine.parameters.group_weights,
-    )
-    floor = engine.floor(len(study.waves), np.array([wave.size])).item()
+    expected = forecast(assign.history(study, study), cohort, design, engine.parameters.half_life)
+    groups = engine.parameters.group_weights
+    floor = study.floor(wave)
 
     def gains(room: float, weight: Floats) -> Floats:
         found = targeted.best_slots(

@@ -19,7 +19,8 @@ TRACED_WAVES = 60  # the probability of being best is followed through at most s
 
 
 def arm_table(log: Log, about: About) -> pd.DataFrame:
-    totals, assigned = log.tally.totals, log.tally.assigned.sum((0, 1))
+    totals = log.tally.totals
+    assigned = log.tally.assigned.sum((0, 1))
     seen, chance = totals.n > 0, np.full(len(log.arms), np.nan)
     if seen.any() and not log.contextual:
         chance[seen] = posterior(_comparable(log).pooled(0)[seen], binary=log.binary, lower=about.lower).prob_best()
@@ -47,7 +48,8 @@ def published_totals(log: Log, about: About) -> dict[str, float] | None:
     totals = log.tally.totals
     if not (totals.n > 0).all():
         return None
-    n, best = totals.n.sum(), totals.mean.min() if about.lower else totals.mean.max()
+    n = totals.n.sum()
+    best = totals.mean.min() if about.lower else totals.mean.max()
     return {
         "observed": float(totals.n @ totals.mean),
         "naive_best_arm": n * best,
@@ -57,7 +59,9 @@ def published_totals(log: Log, about: About) -> dict[str, float] | None:
 
 def wave_table(estimators: Estimators, statistics: dict[str, Normal], about: About) -> pd.DataFrame:
     log, tally, pairs = estimators.log, estimators.tally, estimators.pairs
-    cells, assigned, (waves, _, arms) = _comparable(log), tally.assigned.sum(1), log.shape
+    cells = _comparable(log)
+    assigned = tally.assigned.sum(1)
+    waves, _, arms = log.shape
     columns: dict[str, Floats] = {
         "assigned": assigned.astype(int),
         "observed": tally.cells.n.sum(1).astype(int),
@@ -97,7 +101,8 @@ def wave_table(estimators: Estimators, statistics: dict[str, Normal], about: Abo
 
 def diagnose(estimators: Estimators) -> dict[str, Any]:
     log, tally = estimators.log, estimators.tally
-    n, live = tally.cells.n, np.broadcast_to(tally.size > 0, tally.cells.n.shape)
+    n = tally.cells.n
+    live = np.broadcast_to(tally.size > 0, tally.cells.n.shape)
     live = live & (log.table != 0) if log.table is not None else live
     # Drift: how much the waves' means differ once each arm's (in each stratum) is taken out.
     residual = (n * (tally.cells.mean - tally.cells.pooled(0).mean)).sum((1, 2))

@@ -40,7 +40,7 @@ def erase(folder: str | Path, person: str) -> str:
 def _record(experiment: Experiment, people: Table, unit: int) -> None:
     """The ledger keeps tags of their contacts, and of their id as a spreadsheet would spell it, to know them again."""
     design, secret = experiment.design, experiment.secret
-    spelt = identities.loosened(people.text(design.mapping.match or design.roster.id)).drop_duplicates(keep=False)
+    spelt = identities.loosened(people.text(design.match_column)).drop_duplicates(keep=False)
     body = {
         "unit": unit,
         "contacts": contacts.tags(secret, contacts.keys(identifying(experiment, people, np.array([unit])))),
@@ -69,7 +69,8 @@ def finish_erasures(experiment: Experiment) -> tuple[list[str], list[str]]:
     The new hashes are committed before any file is touched, and the file of people goes last, so a crash is resumed.
     """
     folder, study = experiment.folder, experiment.study
-    scrubber, memory = Scrubber(experiment), folder.private / "scrubbed.json"
+    scrubber = Scrubber(experiment)
+    memory = folder.private / "scrubbed.json"
     state = json.loads(read_bytes(memory)) if memory.exists() else {}
     clean = set(state.get("clean", [])) if state.get("erased") == len(scrubber.units) else set()
     ingested = {(entry.body["name"], entry.body["sha256"]) for entry in study.ledger.of_kind("file")}
@@ -86,7 +87,8 @@ def finish_erasures(experiment: Experiment) -> tuple[list[str], list[str]]:
             continue
         clean.add(sha256(new))
         if new != data:
-            hashes[digest], changes[path] = sha256(new), None if (name, digest) in ingested else new
+            hashes[digest] = sha256(new)
+            changes[path] = None if (name, digest) in ingested else new
     if changes:
         experiment.append("scrub", {"files": hashes})
     experiment.commit()
@@ -95,11 +97,11 @@ def finish_erasures(experiment: Experiment) -> tuple[list[str], list[str]]:
             path.unlink()
         else:
             write_bytes(path, content, path.stat().st_mode & 0o777, modified=path.stat().st_mtime)
-    if not scrubber.people.text_at(0)[scrubber.units].str.startswith(identities.ERASED).all():
+    if not scrubber.people.text_at(0)[scrubber.units].str.startswith(identities.PLACEHOLDER).all():
         people = scrubber.people.as_text()
         people.loc[scrubber.units] = ""
         people.iloc[scrubber.units, 0] = [identities.placeholder(tag) for tag in study.units["tag"][scrubber.units]]
-        identities.write_people(folder, people.apply(scrubber.unmentioned))
+        identities.write_people(folder, people.apply(scrubber.mentions.redacted_cells))
     write_bytes(memory, json.dumps({"erased": len(scrubber.units), "clean": sorted(clean)}).encode())
     return [_name(path, folder.root) for path in changes], left
 

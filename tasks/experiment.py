@@ -20,7 +20,8 @@ class Experiment:
     """Until its first wave or its registration an experiment has saved nothing, and its design can be edited freely."""
 
     def __init__(self, root: str | Path, now: datetime | None = None) -> None:
-        self.folder, self.now = Folder(root), now or datetime.now(UTC)
+        self.folder = Folder(root)
+        self.now = (now or datetime.now(UTC)).astimezone(UTC)
         if not self.folder.database.exists():
             self.folder.require_design()
         self.ledger = database.load(self.folder.database)

@@ -9,9 +9,11 @@ import pandas as pd
 
 from fieldwave.design.field import ROSTER_ID
 from fieldwave.methods.cells import Bools, Floats, rows_by
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.keys import stream, wave_key
 from fieldwave.storage import identities, outbox
 from fieldwave.storage.files import sha256
+from fieldwave.storage.ledger import Entry, Ledger
 from fieldwave.storage.writers import to_csv, to_xlsx
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import OPTED_OUT, Study, Wave
@@ -23,7 +25,7 @@ def export_lists(experiment: Experiment) -> list[Path]:
     for wave in experiment.study.all_waves:
         if wave.void:
             outbox.withdraw(experiment.folder, wave.number)
-        elif not wave.exported or wave.exported.body["state"] != "done":
+        elif not wave.published:
             finished.append(export_wave(experiment, wave, staged=wave.exported is not None))
     return finished
 
@@ -43,25 +45,28 @@ def export_wave(experiment: Experiment, wave: Wave, *, staged: bool = False, rea
     return outbox.published(experiment.folder, wave.number) / outbox.LIST
 
 
-def started(study: Study, wave: Wave) -> Floats:
+def start_waves(study: Study, wave: Wave) -> Floats:
     """In a rollout, the wave in which each of this wave's units started treatment; NaN if it has not."""
-    first, control = np.full(len(study.units["unit"]), np.nan), study.design.arms.index(study.design.reference)
+    first = np.full(len(study.units["unit"]), np.nan)
+    control = study.design.reference_index
     for each in reversed(study.waves[: study.waves.index(wave) + 1]):
         first[study.assignments["unit"][each.rows][study.assignments["arm"][each.rows] != control]] = each.number
     return np.asarray(first[study.assignments["unit"][wave.rows]])
 
 
-def listed(study: Study, wave: Wave) -> Bools:
+def on_list(study: Study, wave: Wave) -> Bools:
     """Which of a wave's assignments are on its list. In a rollout, only the units that start treatment."""
-    return started(study, wave) == wave.number if wave.entry.body["rule"] == "rollout" else np.ones(wave.size, bool)
+    return start_waves(study, wave) == wave.number if wave.entry.body["rule"] == "rollout" else np.ones(wave.size, bool)
 
 
 def _files(experiment: Experiment, wave: Wave) -> dict[str, bytes]:
     study, design = experiment.study, experiment.design
     order = np.argsort(stream(wave_key(experiment.secret, wave.number), "order", wave.size))
     unit, arm = (study.assignments[name][wave.rows][order] for name in ("unit", "arm"))
-    table, shown = identities.read_people(experiment.folder, unit), listed(study, wave)[order]
-    people, (index, distinct) = table.as_text(), pd.factorize(study.propensity(wave)[order])
+    table = identities.read_people(experiment.folder, unit)
+    shown = on_list(study, wave)[order]
+    people = table.as_text()
+    index, distinct = pd.factorize(study.propensity(wave)[order])
     logged = {
         "wave": np.full(len(unit), wave.number),
         "arm": pd.array(design.arms, dtype="str").take(arm),
@@ -70,7 +75,7 @@ def _files(experiment: Experiment, wave: Wave) -> dict[str, bytes]:
     everyone = pd.concat([people.iloc[:, :1], pd.DataFrame(logged), people.iloc[:, 1:]], axis=1)
     files = {outbox.LIST: to_csv(everyone if shown.all() else everyone[shown])}
     if wave.entry.body["rule"] == "rollout":
-        everyone.insert(4, "started", pd.array(started(study, wave)[order], dtype="Int64"), allow_duplicates=True)
+        everyone.insert(4, "started", pd.array(start_waves(study, wave)[order], dtype="Int64"), allow_duplicates=True)
         files["panel.csv"] = to_csv(everyone)
     if columns := design.lists.columns:
         people = pd.DataFrame(
@@ -85,16 +90,22 @@ def _files(experiment: Experiment, wave: Wave) -> dict[str, bytes]:
     return files
 
 
+def manifest_figures(ledger: Ledger, entry: Entry) -> dict[str, dict[str, float]]:
+    arms = entry.body["arms"]
+    counts = np.bincount(ledger.rows("assignments", entry.seq)["arm"], minlength=len(arms))
+    return {
+        "units": dict(zip(arms, counts.tolist(), strict=True)),
+        "mean_propensities": {arm: weight / TOTAL for arm, weight in arms.items()},
+    }
+
+
 def _manifest(study: Study, wave: Wave, digests: dict[str, str]) -> bytes:
-    body, arms = wave.entry.body, list(wave.entry.body["arms"])
-    counts = np.bincount(study.assignments["arm"][wave.rows], minlength=len(arms))
     manifest = {
         "experiment": study.design.name,
         "wave": wave.number,
         "issued": wave.entry.at,
-        "rule": body["rule"],
-        "units": dict(zip(arms, counts.tolist(), strict=True)),
-        "mean_propensities": {arm: weight / 1e9 for arm, weight in body["arms"].items()},
+        "rule": wave.entry.body["rule"],
+        **manifest_figures(study.ledger, wave.entry),
         "commitment": study.ledger.entries[0].body["commitment"],
         "entry": wave.entry.seq,
         "chain_head": wave.entry.hash,

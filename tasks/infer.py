@@ -44,12 +44,10 @@ class Request:
 
 def infer(log: Log, request: Request) -> Result:
     estimators = Estimators(log, request.reference, request.horizon, request.decay)
-    tally, about, question, method = (
-        estimators.tally,
-        request.about,
-        request.question(len(log.arms)),
-        estimators.default,
-    )
+    tally = estimators.tally
+    about = request.about
+    question = request.question(len(log.arms))
+    method = estimators.default
     statistics = estimators.contrasts()
     contrasts = pd.concat(
         [_contrast_table(log, request, name, each, question) for name, each in statistics.items()], ignore_index=True
@@ -61,7 +59,8 @@ def infer(log: Log, request: Request) -> Result:
     arms = arm_table(log, about)
     best = _winner(estimators, statistics[method], request, arms) if method else None
     gains = _gains(estimators, request) if estimators.batched and best else None
-    diagnostics, missing = diagnose(estimators), _attrition(log, request)
+    diagnostics = diagnose(estimators)
+    missing = _attrition(log, request)
     return Result(
         n=int(tally.totals.n.sum()),
         waves=len(log.waves),
@@ -100,7 +99,7 @@ def _contrast_table(log: Log, request: Request, method: str, statistic: Normal, 
 
 def _winner(estimators: Estimators, statistic: Normal, request: Request, arms: pd.DataFrame) -> dict[str, Any] | None:
     """The best arm other than the reference, with an estimate and interval that allow for the pick."""
-    log, sign, base = estimators.log, -1 if request.about.lower else 1, request.reference
+    log, sign, base = estimators.log, request.about.sign, request.reference
     se = statistic.at(np.nan_to_num(statistic.estimate))[1]
     competing = (statistic.waves > 0) & (se > 0) & (np.arange(len(log.arms)) != base)
     if (enough := competing & (log.tally.totals.n >= THIN)).any():
@@ -127,7 +126,7 @@ def _winner(estimators: Estimators, statistic: Normal, request: Request, arms: p
 
 
 def _gains(estimators: Estimators, request: Request) -> pd.DataFrame:
-    tally, sign = estimators.tally, -1 if request.about.lower else 1
+    tally, sign = estimators.tally, request.about.sign
     seen = tally.totals.n > 0
     index, lead = winner.pick(np.where(seen, sign * winner.standings(tally), -np.inf))
     equal = winner.gain(tally, np.ones(len(seen))).infer(request.overall)
@@ -143,10 +142,12 @@ def _gains(estimators: Estimators, request: Request) -> pd.DataFrame:
 
 
 def _attrition(log: Log, request: Request) -> pd.DataFrame | None:
-    assigned, observed = log.tally.assigned.sum((0, 1)), log.tally.totals.n
+    assigned = log.tally.assigned.sum((0, 1))
+    observed = log.tally.totals.n
     if (assigned == observed).all():
         return None
-    estimators, p = Estimators(attrition.missingness(log), request.reference), np.full(len(log.arms), np.nan)
+    estimators = Estimators(attrition.missingness(log), request.reference)
+    p = np.full(len(log.arms), np.nan)
     if estimators.default:
         p = estimators.contrast(estimators.default).infer(replace(request.question(len(p)), margin=0)).p
         p[request.reference] = np.nan
@@ -193,10 +194,10 @@ def _warnings(
 
     def named(arms: Any) -> str:
         names = [f"“{log.arms[arm]}”" for arm in arms]
-        return ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+        return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
     if request.about.sequential:
-        yield f"Intervals are confidence sequences, which are wider, because {request.about.sequential}."
+        yield wording.why_sequences(request.about)
     elif request.retired:
         yield (
             f"{named(request.retired)} stopped being assigned, perhaps on its results, "

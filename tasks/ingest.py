@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,10 @@ import numpy as np
 from fieldwave.design.errors import InputError
 from fieldwave.design.field import FILE_NAME, Secret
 from fieldwave.storage import database, sources
-from fieldwave.storage.files import read_bytes, sha256, write_bytes
+from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.inbox import Arrival, read_inbox
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.interpret import CORRECTIONS, PENDING, Reading
-from fieldwave.tasks.roster import update_roster
 from fieldwave.tasks.validate import validate
 
 COPYING = timedelta(minutes=10)
@@ -29,7 +28,8 @@ def pull_outcomes(experiment: Experiment, reveal: Callable[[Secret], str]) -> li
 
 def unread(experiment: Experiment, arrivals: Iterable[Arrival]) -> list[Arrival]:
     """Files stay in the inbox, and are new when their name or their content is."""
-    study, latest = experiment.study, {entry.body["name"]: entry for entry in experiment.ledger.of_kind("file")}
+    study = experiment.study
+    latest = {entry.body["name"]: entry for entry in experiment.ledger.of_kind("file")}
     key_written = datetime.fromtimestamp(experiment.folder.secret_file.stat().st_mtime, UTC)
 
     def is_new(arrival: Arrival) -> bool:
@@ -42,7 +42,8 @@ def unread(experiment: Experiment, arrivals: Iterable[Arrival]) -> list[Arrival]
             and abs(arrival.exported - key_written) < COPYING
             and arrival.name.startswith("inbox/")
         )
-        before, now = datetime.fromisoformat(last.body["exported"]), min(arrival.exported, experiment.now)
+        before = datetime.fromisoformat(last.body["exported"])
+        now = min(arrival.exported, experiment.now)
         return not copied and any(before < study.window_end(wave) <= now for wave in study.open_waves)
 
     return list(filter(is_new, arrivals))
@@ -52,7 +53,8 @@ def archive_name(name: str, digest: str) -> str:
     return digest[:24] + PurePosixPath(name).suffix.lower()[:10]
 
 
-def _stage(experiment: Experiment, arrival: Arrival) -> dict[str, Any]:
+def enter_file(experiment: Experiment, arrival: Arrival) -> dict[str, Any]:
+    """Validate a file and add it to the ledger in memory. Returns its entry's body."""
     study = experiment.study
     if "@" in arrival.name:
         raise InputError(
@@ -61,7 +63,7 @@ def _stage(experiment: Experiment, arrival: Arrival) -> dict[str, Any]:
     reading = Reading(experiment, study, arrival.name, arrival.data)
     expectations = validate(reading)
     rows, changed = reading.news()
-    before, stated = study.measure(0)[0], reading.stated()
+    before, stated = study.measure(0).value, reading.stated()
     differing = int((~np.isnan(before[stated.index]) & (before[stated.index] != stated)).sum())
     changed = differing if reading.correction else changed
     overruled = int((before[stated.index] > stated).sum()) if reading.mapping.combine == "max" else 0
@@ -124,7 +126,7 @@ def validate_outcomes(experiment: Experiment, arrivals: list[Arrival]) -> list[s
     notes = []
     for arrival in arrivals:
         try:
-            notes.append(describe(_stage(experiment, arrival)))
+            notes.append(describe(enter_file(experiment, arrival)))
         except InputError as error:
             digest = sha256(arrival.data)
             database.note_refusal(
@@ -144,25 +146,3 @@ def record_outcomes(experiment: Experiment, arrivals: list[Arrival]) -> None:
         write_bytes(experiment.folder.archive / name, arrival.data, mode=0o600)
     if experiment.started:
         experiment.commit()
-
-
-def check(folder: str | Path, file: str | Path) -> dict[str, Any]:
-    """Show how an outcome file would be read, under experiment.yaml as it is now. Nothing is changed."""
-    experiment, path = Experiment(folder), Path(file)
-    if not experiment.study.waves:
-        raise InputError(f"{folder} has issued no wave yet, so no row of {path} can belong to one.")
-    if experiment.edits():
-        experiment.append("design", {"design": experiment.written.recorded()})
-        update_roster(experiment, save=False)
-    name = (CORRECTIONS if path.parent.name == "corrections" else "inbox/") + path.name
-    before, was_pending = experiment.study.outcomes
-    body = _stage(experiment, Arrival(name, read_bytes(path), experiment.now))
-    after, pending = experiment.study.outcomes
-    differs = ~np.isnan(after) & (after != before)
-    return body | {
-        "summary": describe(body),
-        "observed": int(differs.sum()),
-        "mean": float(after[differs].mean()) if differs.any() else None,
-        "missing": int((was_pending & ~pending & np.isnan(after)).sum()),
-        "still_pending": int(pending[experiment.study.rows_of(experiment.study.waves)].sum()),
-    }

@@ -10,11 +10,11 @@ from fieldwave.design.errors import InputError
 from fieldwave.design.field import FILE_NAME, Export
 from fieldwave.methods.cells import Bools, Floats, Ints
 from fieldwave.storage import identities, spelling
+from fieldwave.storage.identities import locate
 from fieldwave.storage.ledger import TABLES, Rows
 from fieldwave.storage.readers import read_table
 from fieldwave.tasks.combine import DELIVERED
 from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.roster import locate
 from fieldwave.tasks.study import Study
 
 CORRECTIONS = "inbox/corrections/"
@@ -29,11 +29,14 @@ class Reading:
     """
 
     def __init__(self, experiment: Experiment, study: Study, name: str, data: bytes, stored_as: str = "") -> None:
-        self.study, self.name, self.secret, self.folder = study, name, experiment.secret, experiment.folder
+        self.study = study
+        self.name = name
+        self.secret = experiment.secret
+        self.folder = experiment.folder
         design = study.design
         self.correction = name.lower().startswith(CORRECTIONS)
-        self.mapping = mapping = Export.model_validate({"strays": 0}) if self.correction else design.mapping
-        self.id_column = mapping.id or mapping.match or design.roster.id
+        self.mapping = mapping = Export(strays=0) if self.correction else design.mapping
+        self.id_column = design.roster.id if self.correction else design.export_id_column
         self.columns = dict(enumerate(study.measures))
         if not design.outcome.sum:
             self.columns[0] = mapping.column or design.outcome.column
@@ -63,16 +66,15 @@ class Reading:
 
     def _units(self) -> Ints:
         mapping, text = self.mapping, self.table.text(self.id_column)
-        known, by = self.study.ledger.table("roster"), "tag" if self.correction else "address"
+        known = self.study.ledger.table("roster")
+        by = "tag" if self.correction else "address"
         spelt = identities.normalised(text, mapping.kind, mapping.region)
         found = locate(known[by], identities.tags(self.secret, spelt))
         unit = np.where(found >= 0, known["unit"][found], -1)
         if mapping.kind == "text" and (lost := (unit < 0) & (text != "").to_numpy()).any():
             people = identities.read_people(self.folder).text(mapping.match or self.study.design.roster.id)
-            loose, theirs = (
-                identities.loosened(people[: len(self.study.units["unit"])]).drop_duplicates(keep=False),
-                identities.loosened(text[lost]),
-            )
+            loose = identities.loosened(people[: len(self.study.units["unit"])]).drop_duplicates(keep=False)
+            theirs = identities.loosened(text[lost])
             erased = self.study.erased_alias(identities.tags(self.secret, theirs, "contact"))
             unit[lost] = np.maximum(np.append(loose.index.to_numpy(), -1)[pd.Index(loose).get_indexer(theirs)], erased)
         return unit
@@ -84,7 +86,8 @@ class Reading:
         if repeat and "wave" not in table and not timed:
             raise InputError(f"{table.name} needs a column 'wave' (or export.time), as units are contacted repeatedly.")
         stated = table.numbers("wave", blanks=False) if repeat and "wave" in table else None
-        found, lookup = np.full(len(table), -1), np.full(len(study.units["unit"]) + 1, -1)
+        found = np.full(len(table), -1)
+        lookup = np.full(len(study.units["unit"]) + 1, -1)
         for wave in study.waves:
             lookup[study.assignments["unit"][wave.rows]] = np.arange(wave.rows.start, wave.rows.stop)
             here = lookup[self.unit] >= wave.rows.start
@@ -194,7 +197,8 @@ class Reading:
 
     def _known(self) -> pd.DataFrame:
         """Earlier rows about this file's assignments: from corrections if this is one, and otherwise from exports."""
-        ledger, wanted = self.study.ledger, np.zeros(len(self.study.assignments["unit"]) + 1, bool)
+        ledger = self.study.ledger
+        wanted = np.zeros(len(self.study.assignments["unit"]) + 1, bool)
         wanted[self.assignment] = True
         rows = ledger.table("outcomes")
         known = pd.DataFrame({name: column[wanted[rows["assignment"]]] for name, column in rows.items()})

@@ -23,7 +23,7 @@ def close_waves(experiment: Experiment) -> list[str]:
             silence = study.design.outcome.silence
             if silence != "pending":
                 _require_every_arm(study, wave)
-            silent = int(study.outcomes[1][wave.rows].sum())
+            silent = int(study.outcomes.pending[wave.rows].sum())
             experiment.append(
                 "close", {"wave": wave.number, "silence": silence.replace("pending", "missing"), "silent": silent}
             )
@@ -42,7 +42,9 @@ def local(study: Study, moment: datetime) -> str:
 def obstacle(study: Study, wave: Wave, now: datetime) -> str | None:
     """What an open wave still waits for, if anything."""
     design, end = study.design, study.window_end(wave)
-    pending = study.outcomes[1][wave.rows] & (study.units["standing"][study.assignments["unit"][wave.rows]] != ERASED)
+    pending = study.outcomes.pending[wave.rows] & (
+        study.units["standing"][study.assignments["unit"][wave.rows]] != ERASED
+    )
     if design.outcome.window and now < end:
         return f"wave {wave.number}'s outcome window, which ends {local(study, end)}"
     if pending.any() and design.outcome.silence == "pending":
@@ -60,7 +62,10 @@ def obstacle(study: Study, wave: Wave, now: datetime) -> str | None:
 
 def _lacking(study: Study, wave: Wave, silent: bool) -> str | None:
     """How the exports from after the window fall short of showing that nobody else responded."""
-    key, arms, fresh, stale = str(wave.number), len(study.design.arms), {}, []
+    key = str(wave.number)
+    arms = len(study.design.arms)
+    fresh = {}
+    stale = []
     for body in (entry.body for entry in study.ledger.of_kind("file") if entry.body["complete"]):
         if key in body["settles"] and datetime.fromisoformat(body["exported"]) >= study.window_end(wave):
             fresh[body["name"]] = body
@@ -83,7 +88,7 @@ def _lacking(study: Study, wave: Wave, silent: bool) -> str | None:
 
 def _silent_arms(study: Study, wave: Wave) -> list[int]:
     arm = study.assignments["arm"][wave.rows]
-    return [int(each) for each in np.setdiff1d(arm, arm[~study.outcomes[1][wave.rows]])]
+    return [int(each) for each in np.setdiff1d(arm, arm[~study.outcomes.pending[wave.rows]])]
 
 
 def _silence_chance(study: Study, units: int, arm: int | None = None) -> float:
@@ -92,18 +97,18 @@ def _silence_chance(study: Study, units: int, arm: int | None = None) -> float:
     rows = rows if arm is None else rows[study.assignments["arm"][rows] == arm]
     if not len(rows):
         return 0.0
-    a = 1 + int(study.measure(0)[1][rows].sum())
+    a = 1 + int(study.measure(0).heard[rows].sum())
     b = 2 + len(rows) - a
     return float(np.exp(lgamma(b + units) + lgamma(a + b) - lgamma(b) - lgamma(a + b + units)))
 
 
 def _could_all_be_silent(study: Study, wave: Wave) -> bool:
-    return bool(study.outcomes[1][wave.rows].all()) and _silence_chance(study, wave.size) >= ALARM
+    return bool(study.outcomes.pending[wave.rows].all()) and _silence_chance(study, wave.size) >= ALARM
 
 
 def _require_every_arm(study: Study, wave: Wave) -> None:
     """A list that was never uploaded would otherwise count as an arm that nobody answered."""
-    design, pending = study.design, study.outcomes[1][wave.rows]
+    design, pending = study.design, study.outcomes.pending[wave.rows]
     leaders, index = study.leaders(study.assignments["unit"][wave.rows])
     arms = np.empty(len(leaders), int)
     arms[index] = study.assignments["arm"][wave.rows]

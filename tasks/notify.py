@@ -13,7 +13,8 @@ from fieldwave.storage.folder import Folder
 def notify(root: str | Path, event: str, message: str, reveal: Callable[[Secret], str]) -> list[str]:
     """Send a message unless it was the last one sent. A failure to notify is reported, and never fails the run."""
     folder = Folder(root)
-    memory, mark = folder.private / "last-notification", sha256(message.encode()).encode()
+    memory = folder.private / "last-notification"
+    mark = sha256(message.encode()).encode()
     try:
         design = folder.read_design()
         if not design.notify or (memory.exists() and read_bytes(memory) == mark):

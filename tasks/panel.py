@@ -16,16 +16,16 @@ from fieldwave.reports import wording
 from fieldwave.reports.panel import PanelResult
 from fieldwave.reports.result import About
 from fieldwave.storage.panels import read_panel
-from fieldwave.storage.readers import Source
+from fieldwave.storage.readers import FileOrFrame
 from fieldwave.tasks import assign
-from fieldwave.tasks.analyze import check_question
+from fieldwave.tasks.options import check_question
 from fieldwave.tasks.study import Study
 
 COLUMNS = ["estimate", "se", "z", "p", "ci_low", "ci_high"]
 
 
 def analyze_panel(
-    data: Source, *, unit: str, period: str, outcome: str, treated: str, lags: int = 0, level: float = 0.95
+    data: FileOrFrame, *, unit: str, period: str, outcome: str, treated: str, lags: int = 0, level: float = 0.95
 ) -> PanelResult:
     """Effects of a treatment that units start and never stop, from one row for each unit and period."""
     check_question(level)
@@ -45,9 +45,10 @@ def analyze_panel(
 
 
 def analyze_rollout(study: Study, about: About, level: float) -> PanelResult:
-    design, settings = study.design, Engine(study.design).parameters
-    panel = panel_of(assign.history(study, study), design.arms.index(design.reference))
-    panel = panel._replace(outcome=panel.outcome * (-1 if about.lower else 1))
+    design = study.design
+    settings = Engine(study.design).parameters
+    panel = panel_of(assign.history(study, study), design.reference_index)
+    panel = panel._replace(outcome=panel.outcome * about.sign)
     # Stopping on precision looks at no effect, so it needs the split sample but no confidence sequence.
     planned_stop = study.stopped is not None and study.stopped.body.get("planned") and not study.open_waves
     about = replace(about, sequential="") if planned_stop else about
@@ -64,40 +65,30 @@ def _table(statistic: Normal, question: Question, **labels: object) -> pd.DataFr
 def _analysed(
     panel: Panel, periods: list[str], lags: int, question: Question, about: About, *, split: bool = False
 ) -> PanelResult:
-    warnings = [f"Intervals are confidence sequences, which are wider, because {about.sequential}."] * bool(
-        about.sequential
-    )
-    found, by_lag = (
-        lag_effects(panel, lags, ~steering_half(len(panel.outcome)) if split else None),
-        pd.DataFrame(columns=["lag", *COLUMNS]),
-    )
-    if found is not None:
+    warnings = [wording.why_sequences(about)] if about.sequential else []
+    by_lag = pd.DataFrame(columns=["lag", *COLUMNS])
+    if found := lag_effects(panel, lags, ~steering_half(len(panel.outcome)) if split else None):
         by_lag = _table(found, question, lag=[*map(str, range(lags + 1)), "total"])
-        ever = int(panel.treated.any(1).sum())
-        if (
-            min(
-                ever,
-                len(panel.treated)
-                - int((panel.treated == panel.treated[np.argmax(panel.treated.any(1))]).all(1).sum()),
-            )
-            < counterfactuals.FEW_TREATED // 2
-        ):
+        if _too_few_clusters(panel):
             by_lag[COLUMNS[1:]] = np.nan
             warnings.append(
                 "Effects by lag have no intervals: clustered errors need more treated and comparison units."
             )
     part, left_out = _comparable(panel)
     if gaps := int(np.isnan(panel.outcome).sum()):
-        lost = " Synthetic control and synthetic DiD need all of theirs." * bool(part and np.isnan(part.outcome).any())
+        lost = (
+            " Synthetic control and synthetic DiD need all of theirs." if part and np.isnan(part.outcome).any() else ""
+        )
         warnings.append(f"{gaps:,} of {panel.outcome.size:,} cells have no outcome.{lost}")
     rows, paths = [], pd.DataFrame()
     if part is not None:
         warnings += left_out
         fits = counterfactuals.imputers(part)
+        resampled = counterfactuals.resamples(part)
         for method, (fit, impute) in fits.items():
-            statistic = counterfactuals.estimate(part, fit, impute)
+            statistic = counterfactuals.estimate(part, fit, impute, resampled)
             statistic.looks = np.array([float(len(periods))])
-            rows.append(_table(statistic, question, method=[method]).assign(errors=counterfactuals.resamples(part)[0]))
+            rows.append(_table(statistic, question, method=[method]).assign(errors=resampled.kind))
         paths = _paths(part, {method: fit for method, (fit, _) in fits.items()})
     estimates = pd.concat(rows, ignore_index=True) if rows else pd.DataFrame(columns=["method", *COLUMNS, "errors"])
     adoption = pd.DataFrame({"period": periods, "treated": panel.treated.sum(0), "share": panel.treated.mean(0)})
@@ -105,6 +96,13 @@ def _analysed(
     return PanelResult(
         len(panel.outcome), len(periods), question.level, summary, warnings, estimates, by_lag, adoption, paths, about
     )
+
+
+def _too_few_clusters(panel: Panel) -> bool:
+    """Of units that are treated, or of units that start at another time than the first of those."""
+    ever = panel.treated.any(1)
+    unlike = (panel.treated != panel.treated[ever.argmax()]).any(1)
+    return bool(min(ever.sum(), unlike.sum()) < counterfactuals.FEW_TREATED // 2)
 
 
 def _comparable(panel: Panel) -> tuple[Panel | None, list[str]]:
@@ -119,7 +117,7 @@ def _comparable(panel: Panel) -> tuple[Panel | None, list[str]]:
         f"{(~units).sum():,} units with fewer than two untreated periods, "
         f"and {(~periods).sum():,} periods with fewer than two untreated units"
     )
-    return part, [f"The counterfactual methods leave out {lost}."] * bool(not (units.all() and periods.all()))
+    return part, [] if units.all() and periods.all() else [f"The counterfactual methods leave out {lost}."]
 
 
 def _paths(panel: Panel, fits: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from fieldwave.methods.policies.simulation import Job, Population
 from fieldwave.reports.plan import Plan, to_paste
 from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.panels import read_panel
-from fieldwave.storage.readers import Source
+from fieldwave.storage.readers import FileOrFrame
 from fieldwave.tasks.truth import read_pilot
 
 MAX_UNITS = 2e7  # simulated one by one, for each design
@@ -31,7 +31,7 @@ def _require_affordable(design: Design, replicates: int, limit: float) -> None:
 
 
 def plan_contextual(
-    design: Design, pilot: Source, compare: Sequence[str], replicates: int, seed: int, simulate: Simulate
+    design: Design, pilot: FileOrFrame, compare: Sequence[str], replicates: int, seed: int, simulate: Simulate
 ) -> Plan:
     """The truth is a linear model for each arm fitted to the pilot, with the pilot's people and residuals resampled."""
     own = Engine(design).kind
@@ -49,12 +49,11 @@ def plan_contextual(
     kinds = dict.fromkeys(["uniform", *(compare or [own, "thompson", "linear_thompson", "tree_bagging"])])
     designs = {kind: design if kind == own else search.variant(design, {"kind": kind}) for kind in kinds}
     table, arm, outcome = read_pilot(design, pilot, list(design.roster.covariates))
-    codebook, binary, sign = (
-        fit_codebook(table, design.roster.covariates),
-        design.binary,
-        -1 if design.outcome.better == "lower" else 1,
-    )
-    codes, merit = encode(table, codebook), outcome if sign > 0 else binary - outcome
+    codebook = fit_codebook(table, design.roster.covariates)
+    binary = design.binary
+    sign = design.outcome.sign
+    codes = encode(table, codebook)
+    merit = outcome if sign > 0 else binary - outcome
     x = model.with_intercept(features(codebook, codes))
     means = x @ model.coefficients(model.moments(x, arm, merit - merit.mean(), len(design.arms))).T + merit.mean()
     world = Population(
@@ -100,20 +99,21 @@ def plan_contextual(
     )
 
 
-def plan_rollout(design: Design, pilot: Source, effect: float, replicates: int, seed: int, simulate: Simulate) -> Plan:
+def plan_rollout(
+    design: Design, pilot: FileOrFrame, effect: float, replicates: int, seed: int, simulate: Simulate
+) -> Plan:
     """`pilot` is an untreated panel with the columns `wave`, the roster's id and the outcome."""
     _require_affordable(design, replicates, 50 * MAX_UNITS)
-    past, settings = (
-        read_panel(pilot, design.roster.id, "wave", design.outcome.column, None).panel.outcome,
-        Engine(design).parameters,
-    )
-    past, shape = past[~np.isnan(past).any(1)], (design.waves.size[0], design.waves.count)
+    past = read_panel(pilot, design.roster.id, "wave", design.outcome.column, None).panel.outcome
+    settings = Engine(design).parameters
+    past = past[~np.isnan(past).any(1)]
+    shape = (design.waves.size[0], design.waves.count)
     if past.shape[0] < shape[0] or past.shape[1] < shape[1]:
         raise InputError(
             f"The past panel has {len(past):,} complete units and {past.shape[1]} periods; "
             f"the design needs {shape[0]:,} and {shape[1]}."
         )
-    names = [*rollouts.DESIGNS, *[rollouts.STOPPING] * bool(settings.target_se)]
+    names = [*rollouts.DESIGNS, rollouts.STOPPING] if settings.target_se else rollouts.DESIGNS
     shared = (past, shape, settings.lags, effect, settings.target_se, design.analysis.level)
     results = simulate(
         [
@@ -145,7 +145,7 @@ def plan_rollout(design: Design, pilot: Source, effect: float, replicates: int, 
             ),
             f"Mean squared error of the other designs, as a multiple of its own: {compared}.",
         ],
-        warnings=["Blocks and strata are not simulated."] * bool(settings.blocks > 1 or design.roster.strata),
+        warnings=["Blocks and strata are not simulated."] if settings.blocks > 1 or design.roster.strata else [],
         recommended=rollouts.OPTIMAL,
         yaml=to_paste(design),
         designs=found,

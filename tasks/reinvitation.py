@@ -17,8 +17,10 @@ def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bo
     table, ours = read_table(data, name, []), contacts.own(roster)
     if id_column not in table and contacts.anywhere(table).empty:
         table = read_table(data, name, [id_column])
-    theirs, headless = contacts.anywhere(table), contacts.keys(pd.Series(table.header, dtype="str"))
-    out, matched = np.zeros(len(roster), bool), np.zeros(len(table), bool)
+    theirs = contacts.anywhere(table)
+    headless = contacts.keys(pd.Series(table.header, dtype="str"))
+    out = np.zeros(len(roster), bool)
+    matched = np.zeros(len(table), bool)
     out[ours.index[among(ours, pd.concat([theirs, headless]))]] = True
     matched[theirs.index[among(theirs, ours)]] = True
     if id_column in table:
@@ -38,21 +40,23 @@ def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bo
 
 def refuse_returning(experiment: Experiment, table: Table, unit: Ints, eligible: Bools) -> None:
     """Refuse rows that look like a known person under a new id. `unit` is each row's number."""
-    study, known = experiment.study, len(experiment.study.units["unit"])
+    study = experiment.study
+    known = len(experiment.study.units["unit"])
     if not known or not experiment.folder.people.exists():
         return
     people = identities.read_people(experiment.folder).keep(np.arange(known))
-    gone = np.setdiff1d(np.arange(known), unit)
+    gone = np.bincount(unit, minlength=known)[:known] == 0
     new = identities.loosened(table.text(study.design.roster.id)[unit >= known])
     if (respelt := among(new, identities.loosened(people.text_at(0)[gone]))).any():
         table.refuse(new.index[respelt], "an earlier id has changed its case, plus sign or leading zeros. Restore it")
-    done = (study.contacts > 0) | (study.units["standing"] >= OPTED_OUT)
     before, now = contacts.own(people), contacts.own(table)
-    now = now[among(now, before[done[before.index]])]
-    before = before[among(before, now)]
-    held = pd.MultiIndex.from_arrays([unit[now.index], now]).isin(pd.MultiIndex.from_arrays([before.index, before]))
+    codes, distinct = pd.factorize(pd.concat([before, now]))
+    was, has = np.split(codes, [len(before)])
+    done = (study.contacts > 0) | (study.units["standing"] >= OPTED_OUT)
+    taken = np.isin(has, was[done[before.index]])
+    held = pd.Index(unit[now.index] * len(distinct) + has).isin(before.index * len(distinct) + was)
     # A household may come to share a phone. An address that appears again, or a number that changes hands, is a person.
-    again = now[~held & (now.str.contains("@", regex=False).to_numpy() | ~among(now, now[held]))]
-    if len(rows := np.unique(again.index[eligible[again.index]])):
+    again = taken & ~held & (now.str.contains("@", regex=False).to_numpy() | ~np.isin(has, has[held]))
+    if len(rows := np.unique(now.index[again & eligible[now.index]])):
         cause = "this address or number was that of someone who has been invited or has opted out, under another id"
         table.refuse(rows, f"{cause}. Restore their id, or remove the row")

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.inference.checks import Finding
+from fieldwave.methods.inference.findings import Finding
 from fieldwave.methods.keys import earlier_key
 from fieldwave.storage.ledger import Entry, Ledger
 from fieldwave.tasks import assign
 from fieldwave.tasks.combine import DELIVERED
 from fieldwave.tasks.decide import decide
+from fieldwave.tasks.export import manifest_figures
 from fieldwave.tasks.study import Study, Wave
 
 TOLERANCE = 1e-5  # on a probability recomputed with another machine's floating point
@@ -71,76 +73,73 @@ def check_manifest(ledger: Ledger, name: str, data: bytes, expected: int | None)
         yield fault(
             "manifests", wave, f"{name} has another chain head: it, or the ledger up to this wave, was rewritten."
         )
-    else:
-        counts = np.bincount(ledger.rows("assignments", entry.seq)["arm"], minlength=len(entry.body["arms"]))
-        shares = {arm: weight / 1e9 for arm, weight in entry.body["arms"].items()}
-        if (manifest["units"], manifest["mean_propensities"]) != (
-            dict(zip(shares, counts.tolist(), strict=True)),
-            shares,
-        ):
-            yield fault("manifests", wave, f"{name} states other counts or propensities than the ledger.")
+    elif any(manifest[key] != figures for key, figures in manifest_figures(ledger, entry).items()):
+        yield fault("manifests", wave, f"{name} states other counts or propensities than the ledger.")
 
 
 def check_wave(study: Study, wave: Wave, key: bytes | None) -> Iterator[Finding]:
-    number, body = wave.number, wave.entry.body
-    then = Study(study.ledger.before(wave.entry.seq))
-    engine, logged = Engine(then.design), study.ledger.rows("assignments", wave.entry.seq)
-    members, profile = logged["unit"], logged["profile"].astype(np.int64)
-    weights = study.weights(wave)[:, : len(then.design.arms)]
+    then = study.before(wave.entry.seq)
+    yield from _check_timing(then, wave)
+    if problem := _wrong_propensities(study, then, wave):
+        yield fault("probabilities", wave.number, problem)
+    if key is None or earlier_key(key, wave.number).hex() != study.ledger.entries[0].body["commitment"]:
+        yield fault("keys", wave.number, "The wave's key is absent, or does not hash down to the commitment.")
+    else:
+        yield from _check_draw(study, then, wave, key)
+
+
+def _check_timing(then: Study, wave: Wave) -> Iterator[Finding]:
     decision = decide(then, wave.entry.time)
     fresh = {"saw": wave.entry.seq - 1, "step": len(then.waves) + 1}
     basis = then.waves[-1].entry.body if decision.overdue and then.waves else fresh
-    if decision.action != "issue" or any(body[name] != basis[name] for name in fresh):
-        yield fault(
-            "timing", number, f"The wave was not due, or did not use the outcomes then at hand. {decision.message}"
-        )
+    if decision.action != "issue" or any(wave.entry.body[name] != basis[name] for name in fresh):
+        message = f"The wave was not due, or did not use the outcomes then at hand. {decision.message}"
+        yield fault("timing", wave.number, message)
 
-    if (body["rule"], list(body["arms"])) != (engine.kind, then.design.arms):
-        yield fault("probabilities", number, f"The wave's rule or arms are not the design's ({engine.kind}).")
-    elif body["version"] != engine.rule.VERSION:
-        yield fault(
-            "probabilities", number, f"It used version {body['version']} of {engine.kind}; audit it with that release."
-        )
-    else:
-        codes = study.ledger.rows("covariates", wave.entry.seq)["code"].reshape(len(members), len(then.codebook))
-        again = assign.propensities(then, members, codes, body["saw"], body["step"])
-        pairs = np.unique(profile * len(again.weights) + again.profile)
-        ours, theirs = again.weights[pairs % len(again.weights)] / 1e9, weights[pairs // len(again.weights)] / 1e9
-        row, arm = np.unravel_index(np.abs(ours - theirs).argmax(), ours.shape)
-        if abs(ours[row, arm] - theirs[row, arm]) > TOLERANCE or (weights.sum(1) != 10**9).any():
-            message = (
-                f"Arm '{then.design.arms[arm]}' is logged at {theirs[row, arm]:.6f}; "
-                f"the data give {ours[row, arm]:.6f}."
-            )
-            yield fault("probabilities", number, message)
-        elif not np.array_equal(profile, again.profile) or again.notes.get("evaluation") != body["notes"].get(
-            "evaluation"
-        ):
-            yield fault(
-                "probabilities", number, "The units' profiles, or the policy under evaluation, are not the rule's."
-            )
 
-    if key is None or earlier_key(key, number).hex() != study.ledger.entries[0].body["commitment"]:
-        yield fault("keys", number, "The wave's key is absent, or does not hash down to the commitment.")
-        return
+def _wrong_propensities(study: Study, then: Study, wave: Wave) -> str | None:
+    body = wave.entry.body
+    arms = then.design.arms
+    engine = Engine(then.design)
+    if (body["rule"], list(body["arms"])) != (engine.kind, arms):
+        return f"The wave's rule or arms are not the design's ({engine.kind})."
+    if body["version"] != engine.rule.VERSION:
+        return f"It used version {body['version']} of {engine.kind}; audit it with that release."
+    logged = study.ledger.rows("assignments", wave.entry.seq)
+    profile = logged["profile"].astype(np.int64)
+    weights = study.weights(wave)[:, : len(arms)]
+    codes = study.ledger.rows("covariates", wave.entry.seq)["code"].reshape(len(profile), len(then.codebook))
+    again = assign.propensities(then, logged["unit"], codes, body["saw"], body["step"])
+    logged_rows, replayed_rows = np.divmod(np.unique(profile * len(again.weights) + again.profile), len(again.weights))
+    ours = again.weights[replayed_rows] / TOTAL
+    theirs = weights[logged_rows] / TOTAL
+    row, arm = np.unravel_index(np.abs(ours - theirs).argmax(), ours.shape)
+    if abs(ours[row, arm] - theirs[row, arm]) > TOLERANCE or (weights.sum(1) != TOTAL).any():
+        return f"Arm '{arms[arm]}' is logged at {theirs[row, arm]:.6f}; the data give {ours[row, arm]:.6f}."
+    if not np.array_equal(profile, again.profile) or again.notes.get("evaluation") != body["notes"].get("evaluation"):
+        return "The units' profiles, or the policy under evaluation, are not the rule's."
+    return None
+
+
+def _check_draw(study: Study, then: Study, wave: Wave, key: bytes) -> Iterator[Finding]:
+    logged = study.ledger.rows("assignments", wave.entry.seq)
+    members = logged["unit"]
     drawn = assign.choose_members(then, key)
     if not np.array_equal(drawn, members) or (then.units["stratum"][members] != logged["stratum"]).any():
-        extra, lacking = len(np.setdiff1d(members, drawn)), len(np.setdiff1d(drawn, members))
-        yield fault(
-            "members",
-            number,
-            f"The members or their strata differ: {extra:,} units are extra and {lacking:,} are lacking.",
-        )
-    elif (wrong := np.flatnonzero(assign.choose_arms(then, key, members, profile, weights) != logged["arm"])).size:
-        yield fault(
-            "arms",
-            number,
-            f"{len(wrong):,} units, such as unit {members[wrong[0]]}, have another arm than the key gives.",
-        )
+        extra = len(np.setdiff1d(members, drawn))
+        lacking = len(np.setdiff1d(drawn, members))
+        message = f"The members or their strata differ: {extra:,} units are extra and {lacking:,} are lacking."
+        yield fault("members", wave.number, message)
+        return
+    weights = study.weights(wave)[:, : len(then.design.arms)]
+    arms = assign.choose_arms(then, key, members, logged["profile"].astype(np.int64), weights)
+    if (wrong := np.flatnonzero(arms != logged["arm"])).size:
+        message = f"{len(wrong):,} units, such as unit {members[wrong[0]]}, have another arm than the key gives."
+        yield fault("arms", wave.number, message)
 
 
 def check_delivery(study: Study) -> Iterator[Finding]:
-    sent = study.measure(DELIVERED)[0]
+    sent = study.measure(DELIVERED).value
     wrong = ~np.isnan(sent) & (sent != study.assignments["arm"])
     for wave in study.waves:
         if count := int(wrong[wave.rows].sum()):

@@ -1,4 +1,4 @@
-"""The analysis of an experiment's own ledger, and its unit-level data."""
+"""The analysis of an experiment's own ledger."""
 
 from dataclasses import replace
 from itertools import product
@@ -8,24 +8,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError, suggest
+from fieldwave.design.errors import InputError, first_that_applies, suggest, those_that_apply
 from fieldwave.methods.engine import Engine
+from fieldwave.reports import wording
 from fieldwave.reports.result import About, Result
-from fieldwave.storage import writers
-from fieldwave.storage.files import write_bytes
-from fieldwave.tasks.analyze import check_question
 from fieldwave.tasks.audit import audit_experiment
 from fieldwave.tasks.decide import decide
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.infer import Request, infer
-from fieldwave.tasks.logs import study_log
+from fieldwave.tasks.options import check_question
 from fieldwave.tasks.study import ELIGIBLE, OPTED_OUT, Study
+from fieldwave.tasks.study_log import study_log
 from fieldwave.tasks.subgroups import subgroup_rows
+from fieldwave.tasks.unit_data import save_unit_data
 
 if TYPE_CHECKING:
     from fieldwave.reports.panel import PanelResult
-
-LARGEST_STATA = 2_000_000  # rows; beyond that the data come as Parquet and CSV only
 
 
 def report(
@@ -42,13 +40,13 @@ def report(
 def estimate(
     experiment: Experiment, reference: str | None = None, level: float | None = None, margin: float | None = None
 ) -> "Result | PanelResult":
-    study, design, engine = experiment.study, experiment.design, Engine(experiment.design)
+    study = experiment.study
+    design = experiment.design
+    engine = Engine(experiment.design)
     if not study.closed_waves:
         raise InputError(f"{experiment.folder.root} has no complete wave to analyse yet. `fieldwave status` says why.")
-    level, margin = (
-        design.analysis.level if level is None else level,
-        design.analysis.margin if margin is None else margin,
-    )
+    level = design.analysis.level if level is None else level
+    margin = design.analysis.margin if margin is None else margin
     check_question(level, margin)
     if (reference := reference or design.reference) not in design.arms:
         raise InputError(f"'{reference}' is not an arm. {suggest(reference, design.arms)}")
@@ -56,7 +54,7 @@ def estimate(
     record: dict[str, Any] = {"changes": _changes(study), "audit": audit.to_dict(), "ledger_hash": study.head}
     about = About(
         title=design.name,
-        outcome=" + ".join(f"{w:g} × {name}" for name, w in design.outcome.sum.items()) or design.outcome.column,
+        outcome=wording.weighted_sum(design.outcome.sum) or design.outcome.column,
         binary=design.outcome.type == "binary",
         lower=design.outcome.better == "lower",
         unit="clusters" if design.roster.cluster else "contacts" if design.roster.repeat else "units",
@@ -71,7 +69,8 @@ def estimate(
 
         return replace(analyze_rollout(study, about, level), **record)
     waves = [wave for wave in study.closed_waves if not wave.entry.body["notes"].get("evaluation")]
-    log, first = study_log(study, waves), len(study.measures) - len(design.outcome.secondary)
+    log = study_log(study, waves)
+    first = len(study.measures) - len(design.outcome.secondary)
     levels = list(product(*design.factors.values()))
     request = Request(
         about,
@@ -82,7 +81,10 @@ def estimate(
         design.waves.count,
         design.rule.floor_decay,
         {name: [arm[place] for arm in levels] for place, name in enumerate(design.factors)},
-        {name: study_log(study, waves, study.measure(first + i)[0]) for i, name in enumerate(design.outcome.secondary)},
+        {
+            name: study_log(study, waves, study.measure(first + i).value)
+            for i, name in enumerate(design.outcome.secondary)
+        },
         subgroup_rows(study.codebook, study.codes[study.rows_of(waves)], design.analysis.subgroups),
         _warnings(experiment, audit.ok),
     )
@@ -90,7 +92,7 @@ def estimate(
     if engine.kind == "targeted":
         from fieldwave.tasks.deployment import with_deployment
 
-        return with_deployment(result, study, request)
+        return with_deployment(result, study, log, request)
     if engine.personal or design.analysis.targeting:
         from fieldwave.tasks.targeting import with_study_targeting
 
@@ -110,7 +112,7 @@ def _why_sequential(experiment: Experiment) -> str:
             "the study's size was changed after results were seen",
         ),
     ]
-    return next((reason for applies, reason in reasons if applies), "")
+    return first_that_applies(reasons)
 
 
 def _retired_on_results(study: Study) -> set[str]:
@@ -126,12 +128,14 @@ def _described(study: Study, engine: Engine) -> str:
     drawn = "Clusters" if design.roster.cluster else "Units"
     parts = [f"{drawn} were sampled from the roster and assigned to {len(design.arms)} arms by the rule {rules}"]
     if engine.kind not in ("uniform", "rollout"):
-        floor = engine.floor(len(study.waves), np.array([study.waves[-1].size])).item()
+        floor = study.floor(study.waves[-1])
         parts.append(
             f"after {design.rule.burn_in} burn-in wave{'s' * (design.rule.burn_in != 1)}, with a floor of {floor:.3g}"
         )
-    parts += [f"within strata of {', '.join(design.roster.strata)}"] * bool(design.roster.strata)
-    parts += ["under limits on capacity"] * bool(design.capacity)
+    if design.roster.strata:
+        parts.append(f"within strata of {', '.join(design.roster.strata)}")
+    if design.capacity:
+        parts.append("under limits on capacity")
     return ", ".join(parts) + "."
 
 
@@ -152,12 +156,13 @@ def _warnings(experiment: Experiment, audited: bool) -> list[str]:
         ),
         (roster.cluster, "Estimates are of the mean over clusters, each counted once whatever its size."),
     ]
-    return [message for applies, message in warnings if applies]
+    return those_that_apply(warnings)
 
 
 def _flow(study: Study) -> dict[str, int]:
-    rows, standing = study.rows_of(study.waves), study.units["standing"]
-    outcome, pending = study.outcomes[0][rows], study.outcomes[1][rows]
+    rows = study.rows_of(study.waves)
+    standing = study.units["standing"]
+    outcome, pending = study.outcomes.value[rows], study.outcomes.pending[rows]
     drawn = study.contacts > 0
     return {
         "roster": len(standing),
@@ -181,47 +186,13 @@ def _changes(study: Study) -> pd.DataFrame | None:
             )
         elif body.get("reason"):
             edits = "; ".join(f"{key}: {old} → {new}" for key, (old, new) in body.get("edits", {}).items())
-            what = edits or " wave ".join([entry.kind, *map(str, filter(None, [body.get("wave")]))])
+            what = edits or (f"{entry.kind} wave {body['wave']}" if "wave" in body else entry.kind)
         if what:
             issued = sum(wave.entry.seq < entry.seq for wave in study.all_waves)
             rows.append({"date": entry.at[:10], "after_wave": issued, "change": what, "reason": body.get("reason", "")})
     return pd.DataFrame(rows) if rows else None
 
 
-def unit_data(study: Study) -> pd.DataFrame:
-    """One row an assignment, under the unit's number in the ledger. Covariates appear as their bins' means."""
-    rows, design = study.rows_of(study.waves), study.design
-    unit, (outcome, pending) = study.assignments["unit"][rows], study.outcomes
-    columns = {
-        "unit": unit,
-        "wave": np.repeat([wave.number for wave in study.waves], [wave.size for wave in study.waves]),
-        "arm": pd.array(design.arms, dtype="str").take(study.assignments["arm"][rows]),
-        "propensity": np.concatenate([study.propensity(wave) for wave in study.waves]),
-        "outcome": outcome[rows],
-        "state": pd.array(["observed", "missing", "pending"], dtype="str").take(
-            np.isnan(outcome[rows]) * 1 + pending[rows]
-        ),
-    }
-    if len(study.strata) > 1:
-        columns["stratum"] = study.assignments["stratum"][rows]
-    if design.rule.kind == "rollout":
-        columns["treated"] = (columns["arm"] != design.reference) * 1
-    if design.roster.cluster:
-        columns["cluster"] = pd.factorize(study.units["cluster"][unit])[0]
-    others = {
-        name: study.measure(index)[0][rows] for index, name in enumerate(study.measures) if index or design.outcome.sum
-    }
-    others |= {each.name: each.shown(codes) for each, codes in zip(study.codebook, study.codes[rows].T, strict=True)}
-    if Engine(design).personal and len(design.arms) <= 20:
-        vectors = np.vstack([study.weights(wave)[study.assignments["profile"][wave.rows]] for wave in study.waves])
-        others |= {f"p_{arm}": vectors[:, index] / 1e9 for index, arm in enumerate(design.arms)}
-    return pd.DataFrame(columns | {f"{name}_" if name in columns else name: values for name, values in others.items()})
-
-
 def publish(experiment: Experiment, result: "Result | PanelResult") -> Path:
-    data, folder = unit_data(experiment.study), experiment.folder.reports
-    write_bytes(folder / "data.parquet", writers.to_parquet(data))
-    write_bytes(folder / "data.csv", writers.to_csv(data))
-    if len(data) <= LARGEST_STATA:
-        write_bytes(folder / "data.dta", writers.to_stata(data))
-    return result.save(folder)
+    save_unit_data(experiment.study, experiment.folder.reports)
+    return result.save(experiment.folder.reports)

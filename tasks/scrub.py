@@ -1,8 +1,5 @@
 """One file without the erased people in it."""
 
-import io
-import re
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,32 +8,35 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.design.field import ROSTER_ID
 from fieldwave.methods.cells import Bools, Ints
+from fieldwave.methods.keys import Words
 from fieldwave.storage import contacts, identities, outbox
-from fieldwave.storage.files import MAX_BYTES, read_bytes
+from fieldwave.storage.files import read_bytes
+from fieldwave.storage.mentions import REDACTED, Mentions
 from fieldwave.storage.readers import SPREADSHEETS, read_table
 from fieldwave.storage.table import Table, plain
 from fieldwave.storage.writers import rewritten
 from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.study import ERASED, Study
+from fieldwave.tasks.study import ERASED
 
 TABLE_FILES = (*SPREADSHEETS, ".csv", ".tsv", ".dta", ".parquet", ".json", ".jsonl", ".ndjson")
-DISTINCTIVE = 6  # characters; a shorter value elsewhere is more likely something else
 
 
 def identifying(experiment: Experiment, people: Table, units: Ints) -> pd.Series:
     """These units' ids, names, addresses and numbers, now or in a past list, that are nobody else's."""
-    theirs, name = np.isin(np.arange(len(people)), units), experiment.design.roster.id
-    tables, ids = [people.keep(theirs)], identities.normalised(people.text_at(0)[theirs])
-    if ids.str.startswith(identities.ERASED).all():
+    theirs = np.isin(np.arange(len(people)), units)
+    name = experiment.design.roster.id
+    tables = [people.keep(theirs)]
+    ids = identities.normalised(people.text_at(0)[theirs])
+    if ids.str.startswith(identities.PLACEHOLDER).all():
         return ids[:0]
     for path in experiment.folder.outbox.glob(f"*/{outbox.LIST}"):
         table = read_table(read_bytes(path), str(path), [name])
         tables.append(table.keep(identities.normalised(table.text(name)).isin(ids).to_numpy()))
-    cells = [
-        table.text(title) for table in tables for title in table.header if title not in ("arm", "wave", "propensity")
-    ]
+    cells = [table.text(title) for table in tables for title in table.header if title not in outbox.LOGGED]
     values = pd.concat(cells, ignore_index=True).drop_duplicates()
-    keys, others, own = contacts.keys(values), people.keep(~theirs), contacts.own(people)
+    keys = contacts.keys(values)
+    others = people.keep(~theirs)
+    own = contacts.own(people)
     values = values[
         values.index.isin(keys.index)
         | values.isin(people.text_at(0)[theirs])
@@ -46,7 +46,7 @@ def identifying(experiment: Experiment, people: Table, units: Ints) -> pd.Series
     for title in people.header:  # what others have in the same column, such as their town, is no one person's
         common = people.text(title)[theirs]
         shared.append(values.isin(common[identities.among(common, others.text(title))]).to_numpy())
-    return values[~np.any(shared, axis=0) & ~values.str.startswith(identities.ERASED)]
+    return values[~np.any(shared, axis=0) & ~values.str.startswith(identities.PLACEHOLDER)]
 
 
 class Scrubber:
@@ -56,35 +56,15 @@ class Scrubber:
         self.units = np.flatnonzero(study.units["standing"] == ERASED)
         known = study.ledger.table("roster")
         theirs = np.isin(known["unit"], self.units)
-        self.tags, self.others = (
-            np.concatenate([known["tag"][rows], known["address"][rows]]) for rows in (theirs, ~theirs)
-        )
-        self.designs = [Study(study.ledger.before(entry.seq + 1)).design for entry in study.ledger.of_kind("design")]
+        self.tags = np.concatenate([known["tag"][theirs], known["address"][theirs]])
+        self.others = pd.Index(np.concatenate([known["tag"][~theirs], known["address"][~theirs]])).unique()
+        self.designs = [study.before(entry.seq + 1).design for entry in study.ledger.of_kind("design")]
         self.rosters = [
             self.folder.root / name for name in (study.design.roster.file, study.design.roster.opt_out_file)
         ]
         # What they are called is known only until the first scrub is over. After that, only the tags are.
         self.people = identities.read_people(self.folder)
-        self.values = identifying(experiment, self.people, self.units)
-        words = self.values[(self.values.str.len() >= DISTINCTIVE) & ~self.values.str.fullmatch(r"\d{0,8}")]
-        pattern = rf"(?<![\w.@-])({'|'.join(map(re.escape, words))})(?![\w@-]|\.\w)" if len(words) else "(?!)"
-        self.mention = re.compile(pattern, re.I)
-
-    def unmentioned(self, text: pd.Series) -> pd.Series:
-        """Other people's longer cells may mention the person."""
-        if not self.mention.search("\n".join(text.tolist())):
-            return text
-        return text.map(lambda cell: self.mention.sub("[erased]", cell)).astype("str")
-
-    def _mentioned(self, data: bytes) -> bool:
-        if zipfile.is_zipfile(buffer := io.BytesIO(data)):
-            archive = zipfile.ZipFile(buffer)
-            if sum(part.file_size for part in archive.infolist()) > MAX_BYTES or any(
-                part.flag_bits & 1 for part in archive.infolist()
-            ):
-                return True
-            data = b"\n".join(map(archive.read, archive.infolist()))
-        return any(self.mention.search(data.decode(encoding, "ignore")) for encoding in ("utf-8", "utf-16", "cp1252"))
+        self.mentions = Mentions(identifying(experiment, self.people, self.units))
 
     def scrubbed(self, path: Path, data: bytes, *, disposable: bool) -> bytes:
         """Raises InputError for a file that names the person and cannot be rewritten."""
@@ -99,16 +79,16 @@ class Scrubber:
                 table = self._blanked(table, rows, stand_ins)
             else:
                 table = self._blanked(table.keep(~rows), rows[~rows], {})
-            if table.frame.equals(before) and not self._mentioned(data):
+            if table.frame.equals(before) and not self.mentions.occur_in(data):
                 return data
             if table.sheets > 1 and not (archived or disposable):
                 raise InputError("rewriting would lose the other sheets")
             return rewritten(table)
-        if not self._mentioned(data):
+        if not self.mentions.occur_in(data):
             return data
         if b"\0" in data:
             raise InputError("not a text file")
-        return self.mention.sub("[erased]", data.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+        return self.mentions.redacted(data.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
 
     def _table(self, path: Path, data: bytes) -> Table | None:
         for required in [*([column] for column in self._naming()), []]:
@@ -122,12 +102,10 @@ class Scrubber:
         """The columns that name a person under any of the study's designs, and how they are spelt."""
         found: dict[str, tuple[str, str | None]] = {}
         for design in self.designs:
-            mapping, ids = (
-                design.mapping,
-                [title for title, own in design.lists.columns.items() if own in (ROSTER_ID, design.roster.id)],
-            )
+            mapping = design.mapping
+            ids = [title for title, own in design.lists.columns.items() if own in (ROSTER_ID, design.roster.id)]
             found = dict.fromkeys([design.roster.id, *ids], ("text", None)) | found
-            found[mapping.id or mapping.match or design.roster.id] = mapping.kind, mapping.region
+            found[design.export_id_column] = mapping.kind, mapping.region
         return found
 
     def _their_rows(self, table: Table, *, by_id: bool, sent: bool) -> tuple[Bools, dict[int, pd.Series]]:
@@ -135,21 +113,19 @@ class Scrubber:
 
         An `id` column in a file that is not the study's own may be anything, so there only contacts and names count.
         """
-        rows, stand_ins = (
-            contacts.holding(self.secret, contacts.anywhere(table), self.study.erased_contacts, len(table)),
-            {},
-        )
+        rows = contacts.holding(self.secret, contacts.anywhere(table), self.study.erased_contacts, len(table))
+        stand_ins = {}
         if sent or not by_id:
             for position in range(len(table.header)):
-                rows |= (self.unmentioned(table.text_at(position).str.strip()) == "[erased]").to_numpy()
+                rows |= (self.mentions.redacted_cells(table.text_at(position).str.strip()) == REDACTED).to_numpy()
         for column, (kind, region) in self._naming().items():
             if column in table and by_id:
                 text = table.text(column)
                 tags = identities.tags(self.secret, identities.normalised(text, kind, region))
                 unit = self.study.erased_alias(identities.tags(self.secret, identities.loosened(text), "contact"))
-                tags = np.where((unit >= 0) & ~np.isin(tags, self.others), self.study.units["address"][unit], tags)
+                tags = np.where((unit >= 0) & ~self._of_others(tags), self.study.units["address"][unit], tags)
                 own = np.isin(tags, self.tags)
-                rows = own | rows & ~np.isin(tags, self.others)  # someone else's row only mentions the person
+                rows = own | rows & ~self._of_others(tags)  # someone else's row only mentions the person
                 stand_ins[table.position(column)] = pd.Series(tags[own], np.flatnonzero(own))
         for event in {design.mapping.event for design in self.designs}:
             if event and event in table:
@@ -158,8 +134,11 @@ class Scrubber:
                 )
         return rows, stand_ins
 
+    def _of_others(self, tags: Words) -> Bools:
+        return np.asarray(self.others.get_indexer(tags) >= 0)
+
     def _blanked(self, table: Table, rows: Bools, stand_ins: dict[int, pd.Series]) -> Table:
-        kept = {"wave", "arm", "propensity", "deliveredarm"}
+        kept = {*outbox.LOGGED, "deliveredarm"}
         for design in self.designs:
             mapping, outcome = design.mapping, design.outcome
             read = [mapping.column, mapping.time, mapping.delivered, outcome.column, *outcome.sum, *outcome.secondary]
@@ -167,7 +146,7 @@ class Scrubber:
         for position, title in enumerate(table.header):
             if plain(title) not in kept:
                 text = table.text_at(position)
-                new = self.unmentioned(text.mask(rows, ""))
+                new = self.mentions.redacted_cells(text.mask(rows, ""))
                 for row, tag in stand_ins.get(position, {}).items():
                     new[row] = identities.placeholder(tag)
                 if not new.equals(text):

@@ -11,6 +11,7 @@ import numpy as np
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.cells import Cells
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.storage import database, inbox
 from fieldwave.tasks.decide import decide
@@ -42,7 +43,8 @@ class Status:
 def status(folder: str | Path, *, blind: bool = False, now: datetime | None = None) -> Status:
     """Read the ledger and change nothing. `blind` merges the arms, whose sizes alone would show which is ahead."""
     experiment = Experiment(folder, now)
-    study, decision = experiment.study, decide(experiment.study, experiment.now)
+    study = experiment.study
+    decision = decide(experiment.study, experiment.now)
     arms = _arms(study)
     if blind:
         arms = [
@@ -54,7 +56,7 @@ def status(folder: str | Path, *, blind: bool = False, now: datetime | None = No
         waves_issued=len(study.waves),
         waves_planned=study.design.waves.count,
         finished=decision.action == "finish",
-        next=decision.message + " `fieldwave run` issues it." * (decision.action == "issue"),
+        next=f"{decision.message} `fieldwave run` issues it." if decision.action == "issue" else decision.message,
         available=len(study.pool) if experiment.started else None,
         arms=arms,
         notes=_notes(experiment),
@@ -63,18 +65,15 @@ def status(folder: str | Path, *, blind: bool = False, now: datetime | None = No
 
 def _arms(study: Study) -> list[dict[str, Any]]:
     design, rows = study.design, study.rows_of(study.waves)
-    arm, outcome, pending = (
-        study.assignments["arm"][rows].astype(np.int64),
-        study.outcomes[0][rows],
-        study.outcomes[1][rows],
-    )
+    arm = study.assignments["arm"][rows].astype(np.int64)
+    outcome = study.outcomes.value[rows]
+    pending = study.outcomes.pending[rows]
     cells = Cells.tabulate(arm, (len(design.arms),), Cells.of(outcome))
     assigned, waiting = (np.bincount(each, minlength=len(design.arms)) for each in (arm, arm[pending]))
     engine, best = Engine(design), dict[str, float]()
     if study.closed_waves and not engine.personal:
-        belief = engine.believe(study.running_statistics(engine, len(study.strata)))
-        chances = belief.take([design.arms.index(name) for name in design.active]).prob_best()[0]
-        best = dict(zip(design.active, chances.tolist(), strict=True))
+        prob_best = engine.prob_best(study.running_statistics(engine))
+        best = dict(zip(design.active, prob_best.tolist(), strict=True))
     last = study.waves[-1].entry.body["arms"] if study.waves else {}
     return [
         {
@@ -85,14 +84,16 @@ def _arms(study: Study) -> list[dict[str, Any]]:
             "missing": int(assigned[k] - cells.n[k] - waiting[k]),
             "mean": float(cells.mean[k]) if cells.n[k] else None,
             "prob_best": best.get(name),
-            "last_propensity": last[name] / 1e9 if name in last else None,
+            "last_propensity": last[name] / TOTAL if name in last else None,
         }
         for k, name in enumerate(design.arms)
     ]
 
 
 def _notes(experiment: Experiment) -> list[str]:
-    study, folder, notes = experiment.study, experiment.folder, experiment.study.roster_warnings
+    study = experiment.study
+    folder = experiment.folder
+    notes = experiment.study.roster_warnings
     try:
         experiment.require_unedited()
     except InputError as error:
@@ -106,7 +107,7 @@ def _notes(experiment: Experiment) -> list[str]:
         notes.append(
             f"Refused: {reason}" if at and modified <= datetime.fromisoformat(at) else f"{name} waits for the next run."
         )
-    if unsent := [wave.number for wave in study.waves if not wave.exported or wave.exported.body["state"] != "done"]:
+    if unsent := [wave.number for wave in study.waves if not wave.published]:
         notes.append(f"Wave {unsent[0]} is drawn but not yet exported. The next run finishes that.")
     if strays := sum(entry.body["strays"] for entry in read.values()):
         notes.append(f"{strays:,} stray rows have been set aside.")

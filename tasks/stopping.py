@@ -8,8 +8,8 @@ from fieldwave.methods.panel.adaptive import panel_of, precise_enough
 from fieldwave.methods.stopping import beats_control, leader_is_clear
 from fieldwave.tasks.assign import history
 from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.logs import study_log
 from fieldwave.tasks.study import Study
+from fieldwave.tasks.study_log import study_log
 
 
 def consider_stopping(experiment: Experiment) -> list[str]:
@@ -27,14 +27,14 @@ def _reason(study: Study) -> str | None:
     """The reason names no arm, because blinded staff may read it."""
     design, engine = study.design, Engine(study.design)
     if engine.kind == "rollout":
-        panel = panel_of(history(study, study), design.arms.index(design.reference))
+        panel = panel_of(history(study, study), design.reference_index)
         reached = not study.open_waves and precise_enough(panel, engine.parameters.lags, engine.parameters.target_se)
         return "the target precision is reached" if reached else None
     if not design.stop or len(study.closed_waves) < design.stop.after:
         return None
-    if leader_is_clear(engine, study.running_statistics(engine, len(study.strata))):
+    if leader_is_clear(engine, study.running_statistics(engine)):
         return f"an arm's probability of being best has reached {design.stop.prob_best}"
-    estimators = Estimators(study_log(study, study.closed_waves), design.arms.index(design.reference))
+    estimators = Estimators(study_log(study, study.closed_waves), design.reference_index)
     if estimators.default and np.any(beats_control(design, estimators.contrast(estimators.default))):
         return "an arm's confidence sequence shows that it beats the control"
     return None

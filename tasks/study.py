@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fieldwave.design.model import Design
 from fieldwave.methods.cells import Bools, Cells, Floats, Ints
 from fieldwave.methods.covariates import EARLIER, Codes, Covariate
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.keys import Words
 from fieldwave.storage.ledger import Entry, Ledger, Rows
@@ -30,6 +31,20 @@ class Wave:
     @property
     def size(self) -> int:
         return int(self.rows.stop - self.rows.start)
+
+    @property
+    def published(self) -> bool:
+        return self.exported is not None and self.exported.body["state"] == "done"
+
+    def holds(self, assignments: Ints) -> Bools:
+        return np.asarray((assignments >= self.rows.start) & (assignments < self.rows.stop))
+
+
+class Outcomes(NamedTuple):
+    """Each assignment's primary outcome. NaN and not pending is missing."""
+
+    value: Floats
+    pending: Bools
 
 
 class Study:
@@ -69,6 +84,14 @@ class Study:
     def closed_waves(self) -> list[Wave]:
         return [wave for wave in self.waves if wave.closing]
 
+    def before(self, seq: int) -> "Study":
+        """The study as it stood when entry `seq` was made."""
+        return Study(self.ledger.before(seq))
+
+    @property
+    def before_wave_one(self) -> Ledger:
+        return self.ledger.before(self.all_waves[0].entry.seq) if self.all_waves else self.ledger
+
     @property
     def paused(self) -> bool:
         return any(entry.kind == "pause" for entry in self.ledger.of_kind("pause", "resume")[-1:])
@@ -80,9 +103,9 @@ class Study:
     @property
     def roster_warnings(self) -> list[str]:
         unmatched = sum(entry.body["unmatched"] for entry in self.ledger.of_kind("roster")[-1:])
-        return [
-            f"{unmatched:,} rows of {self.design.roster.opt_out_file} match nobody on the roster. Check them."
-        ] * bool(unmatched)
+        if not unmatched:
+            return []
+        return [f"{unmatched:,} rows of {self.design.roster.opt_out_file} match nobody on the roster. Check them."]
 
     @property
     def erased_contacts(self) -> list[str]:
@@ -131,7 +154,8 @@ class Study:
     @cached_property
     def codebook(self) -> list[Covariate]:
         """The roster's covariates and, where units are contacted again, their own past."""
-        return self.roster_covariates + EARLIER * bool(self.design.roster.repeat and self.design.rule.kind != "rollout")
+        own_past = self.design.roster.repeat and self.design.rule.kind != "rollout"
+        return self.roster_covariates + (EARLIER if own_past else [])
 
     @property
     def assignments(self) -> Rows:
@@ -150,8 +174,12 @@ class Study:
     def propensity(self, wave: Wave) -> Floats:
         """Of each of the wave's assignments."""
         return np.asarray(
-            self.weights(wave)[self.assignments["profile"][wave.rows], self.assignments["arm"][wave.rows]] / 1e9
+            self.weights(wave)[self.assignments["profile"][wave.rows], self.assignments["arm"][wave.rows]] / TOTAL
         )
+
+    def floor(self, wave: Wave) -> float:
+        """The floor that was in force for the wave as a whole."""
+        return Engine(self.before(wave.entry.seq).design).floor(wave.entry.body["step"], np.array([wave.size])).item()
 
     def rows_of(self, waves: list[Wave]) -> Ints:
         return np.concatenate([np.empty(0, np.int64), *(np.arange(w.rows.start, w.rows.stop) for w in waves)])
@@ -164,7 +192,8 @@ class Study:
     @cached_property
     def pool(self) -> Ints:
         """The units that the next wave may draw."""
-        repeat, free = self.design.roster.repeat, self.units["standing"] == ELIGIBLE
+        repeat = self.design.roster.repeat
+        free = self.units["standing"] == ELIGIBLE
         free &= self.contacts < (repeat.max_contacts if repeat else 1)
         if repeat and repeat.rest:
             free[self.assignments["unit"][self.rows_of(self.waves[-repeat.rest :])]] = False
@@ -185,19 +214,19 @@ class Study:
     @cached_property
     def measures(self) -> list[str]:
         outcome = self.design.outcome
-        return [*(outcome.sum or [outcome.column]), *outcome.secondary]
+        return [*outcome.parts, *outcome.secondary]
 
-    def measure(self, index: int) -> tuple[Floats, Bools]:
-        """For each assignment: the value of one measure (NaN if none), and whether any row has reported it."""
+    def measure(self, index: int) -> combine.Measure:
         corrections = [entry.seq for entry in self.ledger.of_kind("file") if entry.body["correction"]]
-        rows, count = self.ledger.table("outcomes"), len(self.assignments["unit"])
+        rows = self.ledger.table("outcomes")
+        count = len(self.assignments["unit"])
         return combine.resolve(rows, index, corrections, self.design.mapping.combine, count)
 
     @cached_property
-    def outcomes(self) -> tuple[Floats, Bools]:
-        """For each assignment: the primary outcome, and whether it is pending. NaN and not pending is missing."""
-        value, heard = np.zeros(len(self.assignments["unit"])), np.ones(len(self.assignments["unit"]), bool)
-        for index, weight in enumerate(self.design.outcome.sum.values() or [1.0]):
+    def outcomes(self) -> Outcomes:
+        value = np.zeros(len(self.assignments["unit"]))
+        heard = np.ones(len(self.assignments["unit"]), bool)
+        for index, weight in enumerate(self.design.outcome.parts.values()):
             part, reported = self.measure(index)
             for wave in self.closed_waves:
                 if wave.closing and wave.closing.body["silence"] == "zero":
@@ -205,17 +234,19 @@ class Study:
                 reported[wave.rows] = True
             value += weight * part
             heard &= reported
-        return value, ~heard
+        return Outcomes(value, ~heard)
 
-    def running_statistics(self, engine: Engine, strata: int) -> Cells:
+    def running_statistics(self, engine: Engine, strata: int | None = None) -> Cells:
         """(stratum, arm) statistics of the closed waves, for what was randomized: units, or the means of clusters."""
-        shape = (strata, len(engine.design.arms))
+        shape = (strata or len(self.strata), len(engine.design.arms))
         past = Cells(*np.zeros((3, *shape)))
         for wave in self.closed_waves:
             unit, stratum, arm = (self.assignments[name][wave.rows] for name in ("unit", "stratum", "arm"))
-            cell, rows = stratum.astype(np.int64) * shape[1] + arm, Cells.of(self.outcomes[0][wave.rows])
+            cell = stratum.astype(np.int64) * shape[1] + arm
+            rows = Cells.of(self.outcomes.value[wave.rows])
             if self.design.roster.cluster:
                 leaders, index = self.leaders(unit)
-                cell, rows = cell[np.searchsorted(unit, leaders)], rows.cluster_means(index, len(leaders))
+                cell = cell[np.searchsorted(unit, leaders)]
+                rows = rows.cluster_means(index, len(leaders))
             past = engine.remember(past, Cells.tabulate(cell, shape, rows))
         return past

@@ -5,19 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, first_that_applies
 from fieldwave.design.model import Design
 from fieldwave.methods.cells import Floats, Ints
 from fieldwave.methods.simulation import Truth, clustered, resampled
-from fieldwave.storage.readers import Source, open_table
+from fieldwave.storage.readers import FileOrFrame, open_table
 from fieldwave.storage.table import Table
 
 
-def read_pilot(design: Design, pilot: Source, more: Sequence[str] = ()) -> tuple[Table, Ints, Floats]:
+def read_pilot(design: Design, pilot: FileOrFrame, more: Sequence[str] = ()) -> tuple[Table, Ints, Floats]:
     """The rows that have an outcome, with their arms. The columns are `arm` and the design's outcome."""
-    parts = design.outcome.sum or {design.outcome.column: 1.0}
-    table = open_table(pilot, ["arm", *parts, *more])
-    outcome = sum((weight * table.numbers(name) for name, weight in parts.items()), np.zeros(len(table)))
+    table = open_table(pilot, ["arm", *design.outcome.parts, *more])
+    outcome = table.weighted_sum(design.outcome.parts)
     arm = table.text("arm").map({name: index for index, name in enumerate(design.arms)})
     if arm.isna().any():
         table.refuse(
@@ -37,7 +36,7 @@ def state_truth(
     means: Sequence[float] | None,
     spread: float,
     sd: float | None,
-    pilot: Source | None,
+    pilot: FileOrFrame | None,
     drift: float,
     delay: int,
     missing: float | Sequence[float],
@@ -46,9 +45,11 @@ def state_truth(
     icc: float,
 ) -> tuple[Truth, str]:
     """The truth, and a sentence that describes it."""
-    arms, binary, lost = len(design.arms), design.outcome.type == "binary", np.atleast_1d(np.asarray(missing, float))
+    arms = len(design.arms)
+    binary = design.outcome.type == "binary"
+    lost = np.atleast_1d(np.asarray(missing, float))
     stated = [] if means is None else list(means)
-    for failed, message in [
+    problems = [
         (
             (means is None) == (pilot is None),
             "State the truth: either --truth, with one mean for each arm, or --pilot FILE.",
@@ -87,13 +88,15 @@ def state_truth(
         (icc and not cluster_size, "--icc needs --cluster-size, and a design that has clusters."),
         (np.mean(design.waves.sizes) < 2 * arms, "Plans rest on BOLS, which needs waves of at least two units an arm."),
         (design.roster.unavailable, "A design with roster.unavailable cannot be planned: plan it without."),
-    ]:
-        if failed:
-            raise InputError(message)
-    truth, origin = Truth(np.array(stated, float), sd=sd or 1.0), "as stated"
+    ]
+    if problem := first_that_applies(problems):
+        raise InputError(problem)
+    truth = Truth(np.array(stated, float), sd=sd or 1.0)
+    origin = "as stated"
     if pilot is not None:
         _, arm, outcome = read_pilot(design, pilot)
-        truth, origin = resampled([outcome[arm == k] for k in range(arms)]), f"resampled from a pilot of {len(arm):,}"
+        truth = resampled([outcome[arm == k] for k in range(arms)])
+        origin = f"resampled from a pilot of {len(arm):,}"
         truth = replace(truth, noise=None) if binary else truth
     described = [f"True means {origin}: {', '.join(f'{mean:.4g}' for mean in truth.means)}"]
     means_by_stratum = truth.means + np.array(shifts or [0.0])[:, None]

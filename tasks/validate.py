@@ -43,7 +43,9 @@ def _batch_definition() -> Any:
 
 def _suite(reading: Reading) -> tuple[pd.DataFrame, list[Check]]:
     """The batch holds no personal data: units appear as their numbers, and an unreadable value as infinity."""
-    expect, outcome, mapping = library().expectations, reading.study.design.outcome, reading.mapping
+    expect = library().expectations
+    outcome = reading.study.design.outcome
+    mapping = reading.mapping
     rows = len(reading.table)
     allowed = min(max(FEW_STRAYS, int(mapping.strays * rows)), rows - 1) if mapping.strays else 0
     mostly = (rows - allowed - 0.5) / rows if allowed else 1
@@ -60,9 +62,11 @@ def _suite(reading: Reading) -> tuple[pd.DataFrame, list[Check]]:
         ),
     ]
     for index, title in reading.columns.items():
-        column, quote = f"value {index}", None if title == FILE_NAME else title
+        column = f"value {index}"
+        quote = None if title == FILE_NAME else title
         frame[column] = pd.Series(reading.values[index]).replace(PENDING, np.nan)
-        mapped, primary = index == 0 and mapping.values, index == 0 and not outcome.sum
+        mapped = index == 0 and mapping.values
+        primary = index == 0 and not outcome.sum
         unreadable = "has an unknown status. Add it to export.values" if mapped else "is not a number. Correct it"
         within = expect.ExpectColumnValuesToBeBetween
         checks.append(
@@ -105,7 +109,8 @@ def validate(reading: Reading) -> int:
         verdict = batch.validate(suite, result_format=_EVERY_ROW)
     for result in sorted(verdict.results, key=lambda each: each.expectation_config.meta["place"]):
         if not result.success:
-            check, failed = checks[result.expectation_config.meta["place"]], np.zeros(len(frame), bool)
+            check = checks[result.expectation_config.meta["place"]]
+            failed = np.zeros(len(frame), bool)
             failed[result.result["unexpected_index_list"]] = True
             reading.table.refuse(
                 failed, check.cause, reading.table.examples(check.quote, failed) if check.quote else []

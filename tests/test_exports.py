@@ -132,7 +132,7 @@ def test_overlapping_exports_count_each_event_once(field):
     study.drop("monday.csv", gifts[:31], at=day(2))
     study.drop("friday.csv", gifts[1:], at=day(7))
     study.run(day(7))
-    assert sorted(study.study.outcomes[0]) == [5] * 29 + [15]
+    assert sorted(study.study.outcomes.value) == [5] * 29 + [15]
     assert study.faults() == set()
 
 
@@ -172,3 +172,9 @@ def test_spreadsheet_lists_hold_only_text_and_names_cannot_leave_the_folder(fiel
     assert ([cell.data_type for cell in first], first[0].value[:3], first[2].value[:2]) == (["s"] * 3, "+91", "00")
     assert set(study.listed(1)["name"]) == {"'=HYPERLINK(1)"}
     assert study.faults() == set()
+
+
+def test_a_key_that_sets_a_preset_back_to_the_default_holds(field):
+    study = field(export={"preset": "qualtrics", "responders_only": False, "combine": "refuse", "ignore": {}})
+    assert study.run().action == "issued"
+    assert (study.study.design.mapping.combine, study.run().action) == ("refuse", "waiting")

@@ -62,7 +62,7 @@ def test_the_simulator_and_the_wave_pipeline_agree_in_distribution(field, monkey
             outcomes = dict.fromkeys(("measure", "time", "event"), rows * 0) | {"assignment": rows, "value": value}
             experiment.append("file", {"correction": False}, outcomes=outcomes)
             experiment.append("close", {"wave": wave, "silence": "missing"})
-        real.append([*np.bincount(experiment.study.assignments["arm"]), experiment.study.outcomes[0].sum()])
+        real.append([*np.bincount(experiment.study.assignments["arm"]), experiment.study.outcomes.value.sum()])
 
     def agreement(plan):
         tally = simulate(plan, Truth(np.array(TRUTH)), 20_000, random).tally

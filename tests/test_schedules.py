@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 
 import httpx
@@ -45,6 +46,7 @@ def test_prefect_yaml_deploys_and_its_schedule_issues_a_wave(tmp_path, monkeypat
     import fieldwave.flows.serve as serve  # isort: skip
     from prefect.client.orchestration import SyncPrefectClient
     from prefect.client.schemas.actions import WorkPoolCreate
+    from prefect.client.schemas.schedules import IntervalSchedule
     from prefect.workers.process import ProcessWorker
 
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
@@ -76,10 +78,8 @@ def test_prefect_yaml_deploys_and_its_schedule_issues_a_wave(tmp_path, monkeypat
             if deployment.name != "weekly-email-waves":
                 client.delete_deployment(deployment.id)
         deployment = client.read_deployments()[0]
-        httpx.patch(
-            f"{url}/deployments/{deployment.id}/schedules/{deployment.schedules[0].id}",
-            json={"schedule": {"interval": 15}},
-        ).raise_for_status()
+        hurried = IntervalSchedule(interval=timedelta(seconds=10))
+        client.update_deployment_schedule(deployment.id, deployment.schedules[0].id, schedule=hurried)
         log = tmp_path / "worker.log"
         with running(log, "prefect", "worker", "start", "--pool", "fieldwave", "--limit", 1, env=env):
             eventually(lambda: {"Issued", "Waiting"} <= {run.state_name for run in client.read_flow_runs()}, log)
@@ -91,9 +91,12 @@ def test_prefect_yaml_deploys_and_its_schedule_issues_a_wave(tmp_path, monkeypat
 def test_serve_starts_a_server_keeps_the_study_going_and_stops_cleanly(field, tmp_path):
     study, log, port = field(), tmp_path / "serve.log", free_port()
     env = os.environ | {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_RUNNER_POLL_FREQUENCY": "2"}
-    with running(log, "fieldwave", "serve", study.root, "--every", 0.3, "--port", port, env=env) as process:
+    with running(log, "fieldwave", "serve", study.root, "--every", 0.15, "--port", port, env=env) as process:
         eventually(lambda: "Serving" in log.read_text(), log)
         study.respond(1)
+        # What a page from another site could send, from the user's browser.
+        foreign = httpx.post(f"http://127.0.0.1:{port}/api/flows/", json={"name": "x"}, headers={"Origin": "http://x"})
+        assert (foreign.status_code, foreign.headers.get("access-control-allow-origin")) == (403, None)
         eventually(study.list_path(2).exists, log)
         process.terminate()
         process.wait(60)

@@ -97,7 +97,7 @@ def test_outcomes_come_from_postgresql_and_its_password_is_stored_nowhere(field,
     assert study.run().action == "issued"
     head = study.study.head
     assert (study.run().action, study.study.head) == ("waiting", head)
-    assert study.study.outcomes[0][:60].sum() == rows["outcome"].sum()
+    assert study.study.outcomes.value[:60].sum() == rows["outcome"].sum()
     assert study.faults() == set()
     assert found_in(PASSWORD, study.root, PREFECT_HOME) == []
 

@@ -264,10 +264,10 @@ def test_blanks_in_a_correction_change_nothing_and_an_edited_submission_is_taken
     for value in (1, 0, 1):
         study.drop("form.csv", rows.assign(outcome=value))
         study.run()
-        assert set(study.study.outcomes[0][:60]) == {value}
+        assert set(study.study.outcomes.value[:60]) == {value}
     study.drop("corrections/fix.csv", rows.assign(outcome=[0] + [None] * 59))
     assert "1 replace earlier ones" in study.run().notes[0]
-    assert study.study.outcomes[0][:60].sum() == 59
+    assert study.study.outcomes.value[:60].sum() == 59
 
 
 def test_a_stray_who_later_joins_the_roster_leaves_the_audit_passing(field):

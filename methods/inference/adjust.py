@@ -21,7 +21,9 @@ def predictions(log: Log) -> Floats:
     assert log.covariates is not None
     if not (features := log.covariates.shape[1]):
         return np.zeros(len(log.wave))
-    gram, moment, predicted = features * np.eye(features), np.zeros(features), np.zeros(len(log.wave))
+    gram = features * np.eye(features)
+    moment = np.zeros(features)
+    predicted = np.zeros(len(log.wave))
     for rows in rows_by(log.wave, len(log.waves)):
         if len(rows):
             fitted = log.covariates[rows] @ np.linalg.solve(gram, moment)

@@ -44,7 +44,8 @@ def _shared_weight(tally: Tally, arm: int, reference: int) -> Floats:
 
 def _distribution(log: Log, rows: np.ndarray, weight: Floats) -> tuple[Floats, Floats]:
     """Sorted outcomes and their weights."""
-    y, w = log.outcome.mean[rows], log.outcome.n[rows] * weight[log.cell[rows]]
+    y = log.outcome.mean[rows]
+    w = log.outcome.n[rows] * weight[log.cell[rows]]
     if log.binary:
         return np.array([0.0, 1.0]), np.array([w @ (1 - y), w @ y])
     order = np.argsort(y)

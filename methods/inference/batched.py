@@ -29,7 +29,8 @@ def _side(tally: Tally, arms: Arms, needed: Callable[[Bools], Bools]) -> Side:
     size = tally.size * needed(tally.cells.n > 0)
     share = ratio(size, size.sum(-2, keepdims=True))
     spread = (share * share / np.maximum(tally.cells.n[..., arms], 1)).sum(-2)
-    raw, used = (share * tally.cells.mean[..., arms]).sum(-2), spread > 0
+    raw = (share * tally.cells.mean[..., arms]).sum(-2)
+    used = spread > 0
     # A starved arm misses waves because of its results, so the number of waves in use is itself a result.
     if tally.propensity is None:
         possible = (used.cumsum(-2) > 0) & (used[..., ::-1, :].cumsum(-2)[..., ::-1, :] > 0)

@@ -2,47 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from fieldwave.methods.cells import Bools, Floats, ratio
+from fieldwave.methods.inference.calibration import check_balance, check_calibration
+from fieldwave.methods.inference.findings import ALPHA, MOST, SAME, Finding, bennett_p, binomial_p, rounding
 from fieldwave.methods.inference.log import Log
-
-ALPHA = 0.001  # for each check
-SAME = 6e-4  # propensities this close, such as .333 and .3333, are the same
-MOST = 20  # findings of one check that are spelt out
-
-
-class Finding(NamedTuple):
-    check: str
-    severity: Literal["fault", "warning", "note"]
-    wave: str | int | None
-    message: str
-
-
-def rounding(log: Log) -> float:
-    """Half a unit of the last decimal that the propensities use, and at least that of single precision."""
-    assert log.propensity is not None
-    values = log.table if log.table is not None else (log.propensity if log.vectors is None else log.vectors)[:100_000]
-    values = values[np.isfinite(values)]
-    digits = next((d for d in range(2, 7) if (np.abs(values - np.round(values, d)) < 1e-7).all()), 6)
-    return 0.5 * 10.0**-digits + 1e-7
-
-
-def binomial_p(count: Floats, size: Floats, chance: Floats, slack: float) -> Floats:
-    """Two-sided and exact, at the most favourable probability within `slack` of the logged one."""
-    low, high = np.clip(chance - slack, 0, 1), np.clip(chance + slack, 0, 1)
-    few = np.where(count < size, special.betainc(np.maximum(size - count, 1), count + 1, 1 - low), 1)
-    many = np.where(count > 0, special.betainc(np.maximum(count, 1), size - count + 1, high), 1)
-    return np.asarray(np.minimum(2 * np.minimum(few, many), 1))
-
-
-def bennett_p(excess: Floats, variance: Floats, step: Floats | float = 1.0) -> Floats:
-    """A two-sided bound on the chance that a sum of centred terms, none above `step`, strays as far as `excess`."""
-    u = ratio(np.abs(excess) * step, variance)
-    return np.asarray(np.minimum(2 * np.exp(-ratio(variance * ((1 + u) * np.log1p(u) - u), np.square(step))), 1))
 
 
 def check_propensities(log: Log, floor: float | None = None, draw: str | None = None) -> list[Finding]:
@@ -53,8 +20,8 @@ def check_propensities(log: Log, floor: float | None = None, draw: str | None = 
     findings += _constancy(log)
     log = log if log.propensity.all() else replace(log, propensity=np.maximum(log.propensity, rounding(log) / 2))
     findings += _sums(log)
-    findings += _counts(log, draw) if log.table is not None else _calibration(log)
-    return [*findings, *_balance(log), *_effective_size(log)]
+    findings += _counts(log, draw) if log.table is not None else check_calibration(log)
+    return [*findings, *check_balance(log), *_effective_size(log)]
 
 
 def _constancy(log: Log) -> Iterator[Finding]:
@@ -84,7 +51,7 @@ def _ranges(log: Log, floor: float | None) -> Iterator[Finding]:
         )
     for wave, count in _by_wave(log, (own == 0) & used):
         rounded = log.table is not None and count <= 3 * rounding(log) * log.tally.size[log.waves.index(wave)].sum()
-        message = f"{count:,} rows got an arm whose propensity is {'rounded to ' * bool(rounded)}0."
+        message = f"{count:,} rows got an arm whose propensity is {'rounded to ' if rounded else ''}0."
         yield Finding("range", "warning" if rounded else "fault", wave, message)
     for wave, count in _by_wave(log, used & (own > 0) & (own < floor - rounding(log))) if floor else ():
         yield Finding("floor", "fault", wave, f"{count:,} rows have a propensity below the floor of {floor:g}.")
@@ -98,18 +65,21 @@ def _sums(log: Log) -> Iterator[Finding]:
     elif log.table is not None:
         total, size = np.nansum(log.table, -1), log.tally.size[..., 0]
         # An arm that nobody got may hold what is lacking, if its getting nobody is not itself too unlikely.
-        surprise, named = -size * np.log(np.clip(total + slack, 1e-9, 1)), np.isnan(log.table).any(-1)
+        surprise = -size * np.log(np.clip(total + slack, 1e-9, 1))
+        named = np.isnan(log.table).any(-1)
         surprise = np.where(named, surprise, surprise[~named].sum() + np.log(total.size))
         excused = (total < 1) & (surprise < np.log(total.size / ALPHA)) & (not log.every_arm)
         for wave, stratum in np.argwhere((np.abs(total - 1) > slack) & ~excused & (size > 0))[:MOST]:
-            lost = " An arm's rows may be lost." * bool(total[wave, stratum] < 1)
+            lost = " An arm's rows may be lost." if total[wave, stratum] < 1 else ""
             message = f"The arms' propensities sum to {total[wave, stratum]:.4f}, not 1.{lost}"
             yield Finding("sum", "fault", log.waves[wave], message)
 
 
 def _counts(log: Log, draw: str | None) -> Iterator[Finding]:
     assert log.table is not None
-    count, size, slack = log.tally.assigned, log.tally.size, rounding(log)
+    count = log.tally.assigned
+    size = log.tally.size
+    slack = rounding(log)
     chance = np.where(np.isnan(log.table), 0, log.table)
     known = ~np.isnan(log.table) & (size > 0)
     p = np.where(known, binomial_p(count, size, chance, slack), 1)
@@ -135,14 +105,15 @@ def _counts(log: Log, draw: str | None) -> Iterator[Finding]:
             log, count.sum((0, 1)), (size * chance).sum((0, 1)), (size * chance * (1 - chance)).sum((0, 1))
         )
     else:
-        yield from _calibration(log, deficits=bool(size[size > 0].mean() < len(log.arms)))
+        yield from check_calibration(log, deficits=bool(size[size > 0].mean() < len(log.arms)))
 
 
 def _worst_two(p: Floats) -> Bools:
     """A logging fault seldom spoils one wave only: two waves that are each suspicious can together be conclusive."""
     least = np.minimum(p.min(-1).ravel() * (p.shape[-1] if p.shape[-1] > 2 else 1), 1)
     worst = np.argsort(least)[:2]
-    surprise, pairs = -np.log(np.maximum(least[worst], 1e-300)).sum(), len(least) * (len(least) - 1) / 2
+    surprise = -np.log(np.maximum(least[worst], 1e-300)).sum()
+    pairs = len(least) * (len(least) - 1) / 2
     found = np.zeros(len(least), bool)
     found[worst] = (least[worst] < 0.05) & (0 < pairs * special.gammaincc(2, surprise) < 8 * ALPHA)
     return np.asarray(found.reshape(*p.shape[:-1], 1) & (p == p.min(-1, keepdims=True)))
@@ -155,77 +126,6 @@ def _cumulative(log: Log, count: Floats, expected: Floats, variance: Floats) -> 
             f"Over all waves arm '{log.arms[arm]}' has {count[arm]:,.0f} units, where {expected[arm]:,.1f} are implied."
         )
         yield Finding("cumulative counts", "fault", None, message)
-
-
-def _calibration(log: Log, *, deficits: bool = True) -> Iterator[Finding]:
-    """Where propensities vary by unit: arms should be given as often as logged, at low propensities and at high."""
-    assert log.propensity is not None
-    if log.vectors is None or log.profile is None:
-        # Weighted by 1/e, each arm's units should stand in for everyone.
-        units, slack = log.assigned.sum(), rounding(log)
-        least, most, squares = (
-            log.total(log.assigned / each).sum((0, 1))
-            for each in (log.propensity + slack, np.maximum(log.propensity - slack, slack), log.propensity**2)
-        )
-        critical = -special.ndtri(ALPHA / len(log.arms))
-        # A total is usually a little short, for want of its rarest units, and its variance is then understated too.
-        short = units - most > critical * np.sqrt(squares * ratio(units, most) + 4 / log.propensity.min() ** 2)
-        for arm in np.flatnonzero((least - units > critical * np.sqrt(squares)) | short & deficits)[:MOST]:
-            message = (
-                f"Weighted by 1 / propensity, arm '{log.arms[arm]}' stands for {least[arm]:,.0f} units, "
-                f"not {units:,.0f}."
-            )
-            hint = " If it was closed to some units, give a propensity column for each arm." * bool(short[arm])
-            yield Finding("calibration", "fault", None, message + hint)
-        return
-    slack, tests = rounding(log), len(log.arms) * (len(log.waves) + 11)
-    for arm, name in enumerate(log.arms):
-        chance, got = log.vectors[log.profile, arm], log.assigned * (log.arm == arm)
-        band = np.minimum((np.sqrt(chance) * 10).astype(int), 9)
-        for kind, group in (("wave", log.wave), ("band", band), ("all", band * 0)):
-            count, size, expected, variance = (
-                np.bincount(group, values).astype(float)
-                for values in (
-                    got,
-                    log.assigned,
-                    log.assigned * chance,
-                    log.assigned * (chance + slack) * (1 - chance + slack),
-                )
-            )
-            excess = np.maximum(np.abs(count - expected) - size * slack, 0)
-            for each in np.flatnonzero(bennett_p(excess, variance) < 4 * ALPHA / tests)[:3]:
-                among = f" with a propensity near {expected[each] / size[each]:.2f}" * (kind == "band")
-                message = (
-                    f"Of {size[each]:,.0f} units{among}, {count[each]:,.0f} got arm '{name}', "
-                    f"where {expected[each]:,.1f} are implied."
-                )
-                yield Finding("calibration", "fault", log.waves[each] if kind == "wave" else None, message)
-
-
-def _balance(log: Log) -> Iterator[Finding]:
-    """Each arm's covariates, weighted by 1/e, against everyone's. Weights are tempered by wave as in AW-AIPW."""
-    if log.covariates is None or log.propensity is None or not log.covariates.size:
-        return
-    block, tests = log.cell // len(log.arms), len(log.arms) * log.covariates.shape[1]
-    tempering = np.sqrt(ratio(log.tally.size, log.total(1 / log.propensity**2), 1.0)).ravel()[log.cell]
-    weight = (np.sqrt(log.propensity) if log.table is not None else np.minimum(tempering.mean(), 1)) / log.propensity
-    worst = np.ones(len(log.arms))
-    for column in log.covariates.T:
-        centred = column - ratio(np.bincount(block, column), np.bincount(block))[block]
-        spread = centred**2 + ratio(np.bincount(block, centred**2), np.bincount(block))[block]
-        excess, variance = (
-            np.bincount(log.arm, each, len(log.arms)) for each in (weight * centred, weight**2 * spread / 2)
-        )
-        step = np.abs(centred).max() * ratio(
-            np.bincount(log.arm, weight**2, len(log.arms)), np.bincount(log.arm, weight, len(log.arms))
-        )
-        worst = np.minimum(worst, bennett_p(excess.astype(float), variance.astype(float), step))
-    for arm in np.flatnonzero(worst < 2 * ALPHA / tests)[:MOST]:
-        message = (
-            f"After weighting, the covariates of arm '{log.arms[arm]}' differ from everyone's (p < "
-            f"{max(worst[arm], 1e-15):.0e})."
-        )
-        yield Finding("balance", "fault", None, message)
 
 
 def effective_sizes(log: Log) -> Floats:

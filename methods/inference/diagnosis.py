@@ -6,8 +6,9 @@ import numpy as np
 from scipy import special
 
 from fieldwave.methods.cells import Cells, Floats, ratio
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine, with_floor
-from fieldwave.methods.inference.checks import MOST, Finding, rounding
+from fieldwave.methods.inference.findings import MOST, Finding, rounding
 from fieldwave.methods.inference.log import Log
 
 
@@ -21,7 +22,9 @@ def _explanations(log: Log, logged: Floats, waves: np.ndarray) -> Iterator[tuple
     """Each story of what went wrong, the probabilities that it implies for `waves`, and a penalty for its freedom."""
     from scipy.optimize import linear_sum_assignment
 
-    count, here, arms = log.tally.assigned[waves], logged[waves], len(log.arms)
+    count = log.tally.assigned[waves]
+    here = logged[waves]
+    arms = len(log.arms)
     observed = ratio(count, count.sum(-1, keepdims=True))
     for step, word in ((1, "late"), (-1, "early")):  # a wave at the edge of the log has nothing to be held against
         inside = ((waves + step >= 0) & (waves + step < len(logged)))[:, None, None]
@@ -77,14 +80,15 @@ def replay_rule(log: Log, engine: Engine) -> Floats:
     """The propensities (wave, stratum, arm) that a rule gives each wave, from the log's own earlier outcomes."""
     past, found = Cells(*np.zeros((3, *log.shape[1:]))), []
     for wave in range(len(log.waves)):
-        found.append(engine.weights(past, wave + 1, log.tally.size[wave, :, 0].astype(np.int64)) / 1e9)
+        found.append(engine.weights(past, wave + 1, log.tally.size[wave, :, 0].astype(np.int64)) / TOTAL)
         past = engine.remember(past, log.tally.cells[wave])
     return np.array(found)
 
 
 def check_rule(log: Log, engine: Engine, tolerance: float) -> Iterator[Finding]:
     assert log.table is not None
-    expected, allowed = replay_rule(log, engine), tolerance + rounding(log)
+    expected = replay_rule(log, engine)
+    allowed = tolerance + rounding(log)
     gap = np.nan_to_num(np.abs(log.table - expected))
     wrong = np.flatnonzero(gap.max((1, 2)) > allowed)
     for wave in wrong[:MOST]:

@@ -17,7 +17,10 @@ class Estimators:
     """`horizon` and `decay`, the planned waves and the floor's decay, are needed for two-point weights only."""
 
     def __init__(self, log: Log, reference: int, horizon: int | None = None, decay: float | None = None) -> None:
-        self.log, self.reference, self.horizon, self.decay = log, reference, horizon or len(log.waves), decay
+        self.log = log
+        self.reference = reference
+        self.horizon = horizon or len(log.waves)
+        self.decay = decay
         self.tally = adjusted(log)
         self.pairs = batched.Pairs(self.tally, reference)
         filled = self.tally.size[self.tally.size > 0]
@@ -97,8 +100,9 @@ class Estimators:
         return form.contrasts(weight, self.reference, weight[:, [self.reference]])
 
     def contrasts(self) -> dict[str, Normal]:
-        methods = ["ols", *["bols", "bols_pooled"] * self.batched]
-        methods += ["aw_aipw"] * (self.log.table is not None if self.batched else self._propensity is not None)
+        methods = ["ols", "bols", "bols_pooled"] if self.batched else ["ols"]
+        if (self.log.table if self.batched else self._propensity) is not None:
+            methods.append("aw_aipw")
         return {method: self.contrast(method) for method in [*methods, *self._published]}
 
 
@@ -108,7 +112,8 @@ def _where_open(log: Log, estimate: Callable[[Log], Normal], reference: int | No
         return estimate(log)
     both = (log.vectors > 0) & (True if reference is None else log.vectors[:, [reference]] > 0)
     patterns, index = np.unique(both, axis=1, return_inverse=True)
-    parts, arms = [estimate(log.subset(pattern[log.profile])) for pattern in patterns.T], np.arange(len(log.arms))
+    parts = [estimate(log.subset(pattern[log.profile])) for pattern in patterns.T]
+    arms = np.arange(len(log.arms))
     return Normal(*np.array([[*part.at(arms * 0.0), part.waves] for part in parts])[index, :, arms].T)
 
 

@@ -52,8 +52,10 @@ def find_root(f: Callable[[Floats], Floats], low: Floats, high: Floats, steps: i
             break
         for point, value in ((middle, f_middle), (x, f(x))):
             above = value > 0
-            low, f_low = np.where(above, point, low), np.where(above, value, f_low)
-            high, f_high = np.where(above, high, point), np.where(above, f_high, value)
+            low = np.where(above, point, low)
+            f_low = np.where(above, value, f_low)
+            high = np.where(above, high, point)
+            f_high = np.where(above, f_high, value)
     return x
 
 
@@ -61,7 +63,10 @@ class Normal:
     """An estimate with a fixed standard error. `freedom` makes it a t statistic; `looks` is its information time."""
 
     def __init__(self, estimate: Floats, se: Floats, waves: Floats, freedom: Floats | None = None) -> None:
-        self._fixed, self.waves, self.freedom, self.looks = (estimate, se), waves, freedom, waves
+        self._fixed = (estimate, se)
+        self.waves = waves
+        self.freedom = freedom
+        self.looks = waves
 
     def at(self, value: Floats) -> tuple[Floats, Floats]:
         """The estimate and its standard error, supposing that the truth is `value`."""
@@ -112,7 +117,10 @@ class Batched(Normal):
         bounds: tuple[Floats | float, Floats | float] | None = None,
         freedom: Floats | None = None,
     ) -> None:
-        self.estimates, self.used, self.variance, self.bounds = np.where(used, estimates, 0), used, variance, bounds
+        self.estimates = np.where(used, estimates, 0)
+        self.used = used
+        self.variance = variance
+        self.bounds = bounds
         self.weight = None if weight is None else np.where(used, weight, 0)
         self.waves = self.looks = used.sum(-2).astype(float)
         self.freedom = freedom
@@ -138,7 +146,8 @@ class Batched(Normal):
         low, high = (np.broadcast_to(bound, z.shape) for bound in self.bounds)
         if z.any():  # with no events the variance vanishes at the estimate, so search one side of it
             centre = np.nan_to_num(self.estimate)
-            low, high = np.where(z < 0, centre + 1e-9 * (high - centre), low), np.where(z > 0, centre, high)
+            low = np.where(z < 0, centre + 1e-9 * (high - centre), low)
+            high = np.where(z > 0, centre, high)
         return find_root(excess, low, high)
 
 

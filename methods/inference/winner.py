@@ -46,7 +46,8 @@ def allow_for_pick(statistic: Normal, lead: Floats, rivals: int, sign: int, ques
     """
     alpha = 1 - question.level
     slack = alpha / 10 if rivals > 1 else 1e-12
-    band, tail = -special.ndtri(slack / (2 * rivals)), (alpha - slack) / (2 - 2 * slack)
+    band = -special.ndtri(slack / (2 * rivals))
+    tail = (alpha - slack) / (2 - 2 * slack)
     target = np.array([0.5, 1 - tail, tail]).reshape(-1, *[1] * lead.ndim)
 
     def excess(z: Floats) -> Floats:

@@ -35,11 +35,10 @@ def _fractions(periods: int, lags: int) -> Floats:
 
 def panel_of(history: History, control: int) -> Panel:
     units, row = np.unique(history.unit, return_inverse=True)
-    outcome, treated = (
-        np.full((len(units), len(history.notes)), np.nan),
-        np.zeros((len(units), len(history.notes)), bool),
-    )
-    outcome[row, history.wave], treated[row, history.wave] = history.outcome, history.arm != control
+    outcome = np.full((len(units), len(history.notes)), np.nan)
+    treated = np.zeros((len(units), len(history.notes)), bool)
+    outcome[row, history.wave] = history.outcome
+    treated[row, history.wave] = history.arm != control
     return Panel(outcome, np.maximum.accumulate(treated, axis=1))
 
 
@@ -50,7 +49,8 @@ def steering_half(units: int) -> Bools:
 
 def design_variance(fractions: Floats, lags: int) -> float:
     """Of the total effect, for one unit with independent noise of variance 1."""
-    periods, mass = len(fractions), np.diff(fractions, prepend=0, append=1)
+    periods = len(fractions)
+    mass = np.diff(fractions, prepend=0, append=1)
     x = lagged(np.arange(periods + 1)[:, None] <= np.arange(periods), lags)  # a row for each starting period, and never
     x -= x.mean(-1, keepdims=True)
     x -= np.einsum("u,aut->at", mass, x)[:, None]

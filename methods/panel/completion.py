@@ -40,7 +40,8 @@ def complete(
         return fit.T, penalty
     fit = additive_fit(outcome, seen)
     residual = np.where(seen, outcome - fit, 0)
-    scale, largest = float(np.sqrt((residual**2).sum() / seen.sum())), float(np.linalg.norm(residual, 2))
+    scale = float(np.sqrt((residual**2).sum() / seen.sum()))
+    largest = float(np.linalg.norm(residual, 2))
     if penalty is None:
         penalty = _cross_validated(outcome, seen, largest, scale)
     for step in largest * PATH[largest * PATH > penalty] if start is None else ():
@@ -53,7 +54,8 @@ def _cross_validated(outcome: Floats, seen: Bools, largest: float, scale: float)
     fold = np.random.default_rng(0).permuted(np.indices(seen.shape).sum(0) % FOLDS, axis=1)
     hidden = seen & (fold == np.arange(FOLDS)[:, None, None])
     hidden &= (seen & ~hidden).any(-1, keepdims=True) & (seen & ~hidden).any(-2, keepdims=True)
-    fits, errors = np.array([additive_fit(outcome, seen & ~each) for each in hidden]), []
+    fits = np.array([additive_fit(outcome, seen & ~each) for each in hidden])
+    errors = []
     for penalty in largest * PATH:
         fits = _solve(outcome, seen & ~hidden, penalty * (1 - 1 / FOLDS), fits, 1e-3 * scale)
         squares = np.square((fits - outcome)[hidden])

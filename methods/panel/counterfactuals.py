@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,14 +66,23 @@ def effect(panel: Panel, fit: Floats) -> float:
     return float(np.nanmean((panel.outcome - fit)[panel.treated]))
 
 
-def resamples(panel: Panel) -> tuple[str, list[Panel]]:
+class Resamples(NamedTuple):
+    kind: str
+    panels: list[Panel]
+    freedom: int
+
+
+def resamples(panel: Panel) -> Resamples:
     """A jackknife over groups of units; with few treated units, placebos among the controls; or nothing."""
     start = (~panel.treated).sum(1)
-    treated, controls = np.flatnonzero(panel.treated.any(1)), np.flatnonzero(~panel.treated.any(1))
+    treated = np.flatnonzero(panel.treated.any(1))
+    controls = np.flatnonzero(~panel.treated.any(1))
     if len(treated) >= FEW_TREATED and len(controls) >= 4:
         group = np.argsort(np.lexsort((np.random.default_rng(0).random(len(start)), start))) % min(GROUPS, len(start))
-        return "jackknife", [panel.units(group != each) for each in range(group.max() + 1)]
-    return "placebo", list(_placebos(panel, treated, controls)) if len(controls) >= len(treated) + 2 else []
+        parts = [panel.units(group != each) for each in range(group.max() + 1)]
+        return Resamples("jackknife", parts, min(len(parts), len(treated)) - 1)
+    parts = list(_placebos(panel, treated, controls)) if len(controls) >= len(treated) + 2 else []
+    return Resamples("placebo", parts, min(len(parts), len(controls)) - 1)
 
 
 def _placebos(panel: Panel, treated: np.ndarray, controls: np.ndarray) -> Iterator[Panel]:
@@ -88,12 +98,8 @@ def _placebos(panel: Panel, treated: np.ndarray, controls: np.ndarray) -> Iterat
         yield Panel(panel.outcome[controls], pretend)
 
 
-def estimate(panel: Panel, fit: Floats, impute: Imputer) -> Normal:
-    kind, parts = resamples(panel)
+def estimate(panel: Panel, fit: Floats, impute: Imputer, resampled: Resamples) -> Normal:
+    kind, parts, freedom = resampled
     again = np.array([effect(part, impute(part)) for part in parts])
     variance = np.nan if not parts else again.var() * (len(parts) - 1) if kind == "jackknife" else again.var(ddof=1)
-    freedom = (
-        min(len(parts), int((~panel.treated.any(1)).sum()) if kind == "placebo" else int(panel.treated.any(1).sum()))
-        - 1
-    )
     return Normal(np.array([effect(panel, fit)]), np.sqrt([variance]), np.ones(1), np.array([max(freedom, 1.0)]))

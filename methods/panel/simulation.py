@@ -45,10 +45,8 @@ class Job(NamedTuple):
         (units, periods), lags = self.shape, self.lags
         first = random.integers(self.past.shape[1] - periods + 1)
         base = self.past[random.choice(len(self.past), units, replace=False), first : first + periods]
-        rank, late = (
-            (random.permutation(units)[:, None] + random.random()) / units,
-            np.arange(periods) >= (periods - lags) // 2,
-        )
+        rank = (random.permutation(units)[:, None] + random.random()) / units
+        late = np.arange(periods) >= (periods - lags) // 2
 
         def panel(fractions: Floats) -> Panel:
             treated = rank < fractions
@@ -81,7 +79,8 @@ class Job(NamedTuple):
         """A split has no unit effects to remove, and before-after no period effects, so each gets its usual test."""
         full = lagged(panel.treated, self.lags)[-1] > 0
         if self.design == "50/50 split":
-            means, treated = panel.outcome[:, self.lags :].mean(1), full[:, -1]
+            means = panel.outcome[:, self.lags :].mean(1)
+            treated = full[:, -1]
             groups = [means[treated], -means[~treated]]
         elif self.design == "before-after":
             groups = [panel.outcome[:, full[0]].mean(1) - panel.outcome[:, ~panel.treated[0]].mean(1)]

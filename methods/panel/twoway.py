@@ -18,7 +18,8 @@ class Panel(NamedTuple):
 
 def additive_fit(values: Floats, seen: Bools) -> Floats:
     """Unit effect plus period effect for every cell, fitted to the cells `seen`. `values` may be stacked."""
-    values, weight = np.where(seen, values, 0), ratio(seen, seen.sum(1, keepdims=True))
+    values = np.where(seen, values, 0)
+    weight = ratio(seen, seen.sum(1, keepdims=True))
     system = np.diag(seen.sum(0)) - seen.T @ weight
     by_unit = (weight * values).sum(-1, keepdims=True)
     by_period = (seen * (values - by_unit)).sum(-2, keepdims=True) @ np.linalg.pinv(system, 1e-10, hermitian=True)
@@ -43,7 +44,8 @@ def lag_effects(panel: Panel, lags: int, variance_from: Bools | None = None) -> 
     own = np.einsum("aut,but->uab", x, x)
     if np.linalg.eigvalsh(own.sum(0))[0] < 1e-8:
         return None
-    bread, totals = np.linalg.inv(own.sum(0)), np.vstack([np.eye(lags + 1), np.ones(lags + 1)])
+    bread = np.linalg.inv(own.sum(0))
+    totals = np.vstack([np.eye(lags + 1), np.ones(lags + 1)])
     effects = bread @ np.einsum("aut,ut->a", x, outcome)
     influence = np.einsum("aut,ut->ua", x, outcome - np.tensordot(effects, x, 1)) @ bread @ totals.T
     weight = np.einsum("ea,uab,eb->ue", totals @ bread, own, totals @ bread)  # each unit's part in each variance

@@ -11,8 +11,11 @@ PENALTIES = 4.0 ** np.arange(7)
 
 def linear_effects(x: Floats, scores: Floats, reference: int, new: Floats) -> Floats:
     """The doubly robust learner (Kennedy 2023): ridge regression of score differences, tuned by generalised CV."""
-    x, differences = with_intercept(x), scores - scores[:, [reference]]
-    gram, moment, fits = x.T @ x, x.T @ differences, []
+    x = with_intercept(x)
+    differences = scores - scores[:, [reference]]
+    gram = x.T @ x
+    moment = x.T @ differences
+    fits = []
     for penalty in PENALTIES:
         inverse = np.linalg.inv(gram + np.diag([0, *penalty * np.diag(prior_precision(x.shape[1]))[1:]]))
         error = np.square(differences - x @ inverse @ moment).sum() / (1 - np.trace(inverse @ gram) / len(x)) ** 2
@@ -29,7 +32,8 @@ def forest_effects(x: Floats, arm: Ints, outcome: Cells, vectors: Floats | None,
     if vectors is None:
         raise InputError("The forest learner needs a propensity column for each arm.")
     seen = outcome.n > 0
-    given, y = np.delete(np.eye(vectors.shape[1])[arm] - vectors, reference, 1)[seen], outcome.mean[seen]
+    given = np.delete(np.eye(vectors.shape[1])[arm] - vectors, reference, 1)[seen]
+    y = outcome.mean[seen]
     residual = y - linear_effects(x[seen], np.column_stack([0 * y, y]), 0, x[seen])[:, 1]
     forest = CausalForest(500, min_samples_leaf=5 * vectors.shape[1], inference=False, random_state=0)
     return np.asarray(np.insert(forest.fit(x[seen], given, residual).predict(new), reference, 0, axis=1))

@@ -22,9 +22,9 @@ def likenesses(design: Design) -> Floats:
     ways = [np.eye(len(design.arms)), np.ones((len(design.arms),) * 2)]
     for level, size in zip(np.array(list(product(*map(range, sizes)))).T, sizes, strict=True):
         gap = level[:, None] - level
-        ways += [gap == 0] * (len(sizes) > 1) + [
-            np.exp(-((gap / reach) ** 2) / 2) for reach in (1, 3) if size > 2 * reach
-        ]
+        if len(sizes) > 1:
+            ways.append(gap == 0)
+        ways += [np.exp(-((gap / reach) ** 2) / 2) for reach in (1, 3) if size > 2 * reach]
     return np.array(ways, float)
 
 
@@ -32,8 +32,11 @@ def forecast(history: History, cohort: Cohort, design: Design, half_life: float)
     """(member, slot). A regression for each slot, pooled across alike slots, plus the member's own residuals carried
     to alike slots by kriging. A wave's weight halves every `half_life` waves.
     """
-    past, ways, slots = history.where(~np.isnan(history.outcome)), likenesses(design), len(design.arms)
-    x, level = with_intercept(features(past.codebook, past.codes)), np.full(past.wave.max() + 1, past.outcome.mean())
+    past = history.where(~np.isnan(history.outcome))
+    ways = likenesses(design)
+    slots = len(design.arms)
+    x = with_intercept(features(past.codebook, past.codes))
+    level = np.full(past.wave.max() + 1, past.outcome.mean())
     weight = 0.5 ** ((past.wave.max() - past.wave) / half_life)
     for _ in range(2):  # each wave's own level is taken out, or drift would favour the slots of good weeks
         slopes = coefficients(
@@ -59,13 +62,17 @@ def _add_habits(
     age = np.arange(len(order)) - np.searchsorted(past.unit[order], past.unit[order])
     rows = np.full((max(past.unit.max(), members.max()) + 1, min(int(age.max()) + 1, REMEMBERED)), -1)
     rows[past.unit[order][age < REMEMBERED], age[age < REMEMBERED]] = order[age < REMEMBERED]
-    slot, wave, surprise, slots = np.append(past.arm, 0), np.append(past.wave, 0), np.append(residual, 0), ways.shape[1]
+    slot = np.append(past.arm, 0)
+    wave = np.append(past.wave, 0)
+    surprise = np.append(residual, 0)
+    slots = ways.shape[1]
 
     # Regress later residuals on earlier ones. Slots are chosen on the earlier ones, which leaves that slope unbiased.
     cross, square = np.zeros((2, slots * slots))
     for later, earlier in zip(*np.triu_indices(rows.shape[1], 1), strict=True):
         new, old = rows[rows[:, earlier] >= 0][:, [later, earlier]].T
-        carried, pair = surprise[old] * 0.5 ** ((wave[new] - wave[old]) / half_life), slot[new] * slots + slot[old]
+        carried = surprise[old] * 0.5 ** ((wave[new] - wave[old]) / half_life)
+        pair = slot[new] * slots + slot[old]
         cross += np.bincount(pair, carried * surprise[new], slots * slots)
         square += np.bincount(pair, carried * carried, slots * slots)
     shares = np.full(len(ways), 0.1 / len(ways))  # before any unit has two outcomes
@@ -75,7 +82,9 @@ def _add_habits(
     alike = np.tensordot(shares, ways, 1)
     for start in range(0, len(members), CHUNK):
         own = rows[members[start : start + CHUNK]]
-        at, when, there = slot[own], wave[own], own >= 0
+        at = slot[own]
+        when = wave[own]
+        there = own >= 0
         system = alike[at[:, :, None], at[:, None]] * 0.5 ** (np.abs(when[:, :, None] - when[:, None]) / half_life)
         system = system * (there[:, :, None] & there[:, None]) + (1 - shares.sum()) * np.eye(own.shape[1])
         pull = np.linalg.solve(system, surprise[own][..., None])[..., 0] * 0.5 ** (

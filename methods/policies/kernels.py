@@ -20,8 +20,11 @@ def stumps(order: Ints, ends: Ints, scores: Floats, right: Ints, min_leaf: int) 
         for k in range(arms):
             total[right[row], k] += scores[row, k]
     free = np.array([total[0].max(), total[1].max()])
-    best, where = np.where((size == 0) | (size >= min_leaf), free, -np.inf), np.full((2, 2), -1)
-    below, count, seen = np.empty((2, arms)), np.empty(2, np.int64), np.empty(2, np.int64)
+    best = np.where((size == 0) | (size >= min_leaf), free, -np.inf)
+    where = np.full((2, 2), -1)
+    below = np.empty((2, arms))
+    count = np.empty(2, np.int64)
+    seen = np.empty(2, np.int64)
     for feature in range(len(order)):
         below[:], count[:], seen[:] = 0, 0, 0
         for place in range(rows):
@@ -34,17 +37,22 @@ def stumps(order: Ints, ends: Ints, scores: Floats, right: Ints, min_leaf: int) 
                 if count[side] != seen[side]:
                     seen[side], low, high = count[side], -np.inf, -np.inf
                     for k in range(arms):
-                        low, high = max(low, below[side, k]), max(high, total[side, k] - below[side, k])
+                        low = max(low, below[side, k])
+                        high = max(high, total[side, k] - below[side, k])
                     free[side] = max(free[side], low + high)
                     if low + high > best[side] and min(count[side], size[side] - count[side]) >= min_leaf:
-                        best[side], where[side, 0], where[side, 1] = low + high, feature, place
+                        best[side] = low + high
+                        where[side, 0] = feature
+                        where[side, 1] = place
     return best, free, where
 
 
 @compiled
 def add_rows(histogram: Floats, levels: Ints, scores: Floats, rows: Ints) -> None:
     """Add rows' scores to the cell of every pair of their levels. Levels are numbered across all features."""
-    flat, count, width = histogram.reshape(-1), np.uint64(len(histogram)), np.uint64(scores.shape[1])
+    flat = histogram.reshape(-1)
+    count = np.uint64(len(histogram))
+    width = np.uint64(scores.shape[1])
     for row in rows:
         own, score = levels[row], scores[row]
         for first in range(len(own)):
@@ -58,13 +66,16 @@ def add_rows(histogram: Floats, levels: Ints, scores: Floats, rows: Ints) -> Non
 @compiled
 def two_levels(histogram: Floats, starts: Ints, min_leaf: int) -> tuple[float, int]:
     """The best tree of depth 2: its value and its root's level. With `min_leaf` above 1 the last score counts rows."""
-    width, most = histogram.shape[2], (starts[1:] - starts[:-1]).max()
-    arms, sides = width - (min_leaf > 1), np.full((len(histogram), 2), -np.inf)
+    width = histogram.shape[2]
+    most = (starts[1:] - starts[:-1]).max()
+    arms = width - (min_leaf > 1)
+    sides = np.full((len(histogram), 2), -np.inf)
     sums = np.zeros((most + 1, most + 1, width))
     for first in range(len(starts) - 1):
         for second in range(first, len(starts) - 1):
             top, left = starts[first], starts[second]
-            rows, columns = starts[first + 1] - top, starts[second + 1] - left
+            rows = starts[first + 1] - top
+            columns = starts[second + 1] - left
             for a in range(rows):
                 for b in range(columns):
                     for k in range(width):
@@ -75,15 +86,17 @@ def two_levels(histogram: Floats, starts: Ints, min_leaf: int) -> tuple[float, i
                 for b in range(columns):
                     both = only_a = only_b = neither = -np.inf
                     for k in range(arms):
-                        inner, across, down = sums[a + 1, b + 1, k], sums[a + 1, columns, k], sums[rows, b + 1, k]
-                        both, only_a, only_b = max(both, inner), max(only_a, across - inner), max(only_b, down - inner)
+                        inner = sums[a + 1, b + 1, k]
+                        across = sums[a + 1, columns, k]
+                        down = sums[rows, b + 1, k]
+                        both = max(both, inner)
+                        only_a = max(only_a, across - inner)
+                        only_b = max(only_b, down - inner)
                         neither = max(neither, sums[rows, columns, k] - across - down + inner)
                     if min_leaf > 1:
-                        inner, across, down = (
-                            sums[a + 1, b + 1, arms],
-                            sums[a + 1, columns, arms],
-                            sums[rows, b + 1, arms],
-                        )
+                        inner = sums[a + 1, b + 1, arms]
+                        across = sums[a + 1, columns, arms]
+                        down = sums[rows, b + 1, arms]
                         both = -np.inf if 0 < inner < min_leaf else both
                         only_a = -np.inf if 0 < across - inner < min_leaf else only_a
                         only_b = -np.inf if 0 < down - inner < min_leaf else only_b

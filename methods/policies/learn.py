@@ -70,8 +70,10 @@ def learn_policy(
     codebook: list[Covariate], codes: Codes, scores: Floats, wave: Ints, active: Ints, min_leaf: int = MIN_LEAF
 ) -> Policy:
     """Drop the arms that bagged trees favour least, choose the depth on later waves, and fit the tree to all."""
-    scores, x = _exact(scores[:, active]), splittable(codebook, codes, FINAL_STEP)
-    coarse, best = splittable(codebook, codes, BAGGED_STEP), int(scores.sum(0).argmax())
+    scores = _exact(scores[:, active])
+    x = splittable(codebook, codes, FINAL_STEP)
+    coarse = splittable(codebook, codes, BAGGED_STEP)
+    best = int(scores.sum(0).argmax())
     favour = votes(bagged_trees(coarse, scores), coarse, len(active)).mean(0)
     kept = np.union1d(np.argsort(-favour, kind="stable")[: max(4, len(active) // 2)], [best])
     early = wave <= wave[2 * len(wave) // 3] - 1 if wave[0] < wave[2 * len(wave) // 3] else np.arange(len(wave)) % 3 > 0
@@ -112,14 +114,15 @@ def branches(codebook: list[Covariate], node: Node, reach: Reach) -> list[tuple[
 
 
 def in_words(covariate: Covariate, codes: set[int]) -> str:
-    name, known, cuts = covariate.name, sorted(codes - {UNKNOWN}), covariate.cuts
+    name = covariate.name
+    known = sorted(codes - {UNKNOWN})
+    cuts = covariate.cuts
+    unknown = ["unknown"] if UNKNOWN in codes else []
     if covariate.kind != "numeric" or not known:
-        return f"{name} is " + " or ".join(
-            [covariate.levels[code] for code in known] + ["unknown"] * (UNKNOWN in codes)
-        )
+        return f"{name} is " + " or ".join([*(covariate.levels[code] for code in known), *unknown])
     low = f"above {cuts[known[0] - 1]:g}" if known[0] else ""
     high = f"at most {cuts[known[-1]]:g}" if known[-1] < len(cuts) else ""
-    return f"{name} is {' and '.join(filter(None, [low, high])) or 'known'}" + " or unknown" * (UNKNOWN in codes)
+    return f"{name} is " + " or ".join([" and ".join(filter(None, [low, high])) or "known", *unknown])
 
 
 def rules_in_words(codebook: list[Covariate], node: Node, arms: list[str], reach: Reach) -> list[str]:

@@ -49,7 +49,9 @@ def doubly_robust(
     scores = np.empty((len(y), arms))
     for rows, seen in zip(folds, (parts.cumsum(0) if honest else parts.sum(0)) - parts, strict=True):
         scores[rows] = x[rows] @ coefficients(seen).T
-    cell, rows, cells = wave * arms + arm, np.arange(len(y)), (int(wave.max()) + 1) * arms
+    cell = wave * arms + arm
+    rows = np.arange(len(y))
+    cells = (int(wave.max()) + 1) * arms
     weight = standing_in(*(np.bincount(cell, each, cells).reshape(-1, arms) * 1.0 for each in (None, known))).ravel()[
         cell
     ]

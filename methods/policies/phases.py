@@ -7,7 +7,7 @@ from pydantic import Field
 
 from fieldwave.design.base import Section
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Floats, Ints
+from fieldwave.methods.cells import Floats
 from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.policies.learn import MIN_LEAF, Policy, learn_policy
 from fieldwave.methods.policies.model import doubly_robust
@@ -36,10 +36,6 @@ def conflicts(design: Design, parameters: Learning) -> list[tuple[object, str]]:
     ]
 
 
-def active_arms(design: Design) -> Ints:
-    return np.flatnonzero(np.isin(design.arms, design.active))
-
-
 def learning_scores(history: History, arms: int) -> tuple[History, Floats]:
     """The rows whose outcomes are known, and their scores."""
     known = history.where(~np.isnan(history.outcome))
@@ -49,7 +45,7 @@ def learning_scores(history: History, arms: int) -> tuple[History, Floats]:
 
 def final_policy(history: History, design: Design, min_leaf: int = MIN_LEAF) -> Policy:
     known, scores = learning_scores(history, len(design.arms))
-    return learn_policy(known.codebook, known.codes, scores, known.wave, active_arms(design), min_leaf)
+    return learn_policy(known.codebook, known.codes, scores, known.wave, np.array(design.active_indices), min_leaf)
 
 
 def learn_or_evaluate(
@@ -62,10 +58,10 @@ def learn_or_evaluate(
     if occasion.wave <= design.waves.count - parameters.evaluation:
         distinct, profile = np.unique(cohort.codes, axis=0, return_inverse=True)
         found = np.zeros((len(distinct), len(design.arms)))
-        found[:, active_arms(design)] = shares(distinct)
+        found[:, design.active_indices] = shares(distinct)
         return Shares(profile.ravel(), found, {})
     frozen = [notes["evaluation"] for notes in history.notes if "evaluation" in notes]
     policy = Policy.read(frozen[0]) if frozen else final_policy(history, design, parameters.min_leaf)
     each = np.eye(len(design.arms))
-    thirds = (each + each[policy.best_arm] + each[design.arms.index(design.reference)]) / 3
+    thirds = (each + each[policy.best_arm] + each[design.reference_index]) / 3
     return Shares(policy.assign(history.codebook, cohort.codes), thirds, {"evaluation": policy.recorded()})

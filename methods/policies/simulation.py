@@ -33,15 +33,22 @@ class Course(NamedTuple):
 
 
 def run_study(design: Design, population: Population, random: np.random.Generator) -> Course:
-    engine, arms, history = Engine(design, COARSE), len(design.arms), History.empty(population.codebook)
-    past, kinds, vectors = Cells(*np.zeros((3, 1, arms))), [], []
+    engine = Engine(design, COARSE)
+    arms = len(design.arms)
+    history = History.empty(population.codebook)
+    past = Cells(*np.zeros((3, 1, arms)))
+    kinds = []
+    vectors = []
     for wave, size in enumerate(design.waves.sizes):
-        kind, unit = random.integers(len(population.codes), size=size), len(history.unit) + np.arange(size)
-        cohort, notes = cohort_of(population.codes[kind], arms, unit), dict[str, Any]()
+        kind = random.integers(len(population.codes), size=size)
+        unit = len(history.unit) + np.arange(size)
+        cohort = cohort_of(population.codes[kind], arms, unit)
+        notes = dict[str, Any]()
         if engine.personal:
             profile, weights, notes = engine.personal_weights(history, cohort, wave + 1)
         else:
-            profile, weights = 0 * kind, engine.weights(past, wave + 1, np.array([size]))
+            profile = 0 * kind
+            weights = engine.weights(past, wave + 1, np.array([size]))
         arm = draw_arms(
             random.bytes(32), unit, profile, weights, fixed=design.draw == "fixed", capacity=engine.capacity
         )
@@ -72,7 +79,8 @@ class Job(NamedTuple):
 
     def run(self) -> Sums:
         history, kind, _ = run_study(self.design, self.population, np.random.default_rng(self.seed))
-        means, evaluated = self.population.means, np.array([bool(notes.get("evaluation")) for notes in history.notes])
+        means = self.population.means
+        evaluated = np.array([bool(notes.get("evaluation")) for notes in history.notes])
         policy = final_policy(history.where(~evaluated[history.wave]), self.design)
         value = np.take_along_axis(means, policy.assign(history.codebook, self.population.codes)[:, None], 1).mean()
         measures = {

@@ -26,10 +26,8 @@ def assign_slots(values: Floats, capacity: Capacity) -> Ints:
     if values.size <= EXACT_CELLS:
         return _exact(values / scale + 1e-5 * _noise(values.shape, 0), capacity)
     share = len(sample) / len(values)
-    mass, limits = (
-        min(1.0, float(capacity.total(np.asarray(usable.any(0), float))) / len(values)),
-        capacity.scaled(share),
-    )
+    mass = min(1.0, float(capacity.total(np.asarray(usable.any(0), float))) / len(values))
+    limits = capacity.scaled(share)
     prices = np.zeros(values.shape[1])
     for temperature in np.multiply(TEMPERATURES, scale):
         kernel = np.exp(np.maximum(centred / temperature, -330)) * usable
@@ -59,7 +57,8 @@ def _exact(values: Floats, capacity: Capacity) -> Ints:
     from scipy import optimize, sparse
 
     unit, slot = np.nonzero(np.isfinite(values))
-    groups, gain = len(capacity.shared), values[unit, slot] - np.where(np.isfinite(values), values, np.inf).min(1)[unit]
+    groups = len(capacity.shared)
+    gain = values[unit, slot] - np.where(np.isfinite(values), values, np.inf).min(1)[unit]
     rows = [
         sparse.csr_array((np.ones(len(unit)), (index, np.arange(len(unit)))), (count, len(unit)))
         for index, count in ((unit, len(values)), (slot, values.shape[1]), (capacity.group[slot], groups))
@@ -98,6 +97,7 @@ def _fill(net: np.ndarray, capacity: Capacity) -> Ints:
 
 def _place(queue: Ints) -> Ints:
     """How many earlier entries have the same value."""
-    order, places = np.argsort(queue, kind="stable"), np.empty(len(queue), np.int64)
+    order = np.argsort(queue, kind="stable")
+    places = np.empty(len(queue), np.int64)
     places[order] = np.arange(len(queue)) - np.searchsorted(queue[order], queue[order])
     return places

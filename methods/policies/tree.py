@@ -68,7 +68,8 @@ def _ranked(x: NDArray[Any], bins: int) -> tuple[Ints, list[Floats]]:
             and ((whole := column.astype(np.int64)) == column).all()
         ):
             present = np.bincount(whole - whole.min()) > 0  # small whole numbers need no sorting
-            top, codes[feature] = np.flatnonzero(present) + whole.min(), (present.cumsum() - 1)[whole - whole.min()]
+            top = np.flatnonzero(present) + whole.min()
+            codes[feature] = (present.cumsum() - 1)[whole - whole.min()]
         else:
             top, codes[feature] = np.unique(column, return_inverse=True)
         if len(top) > bins:
@@ -94,7 +95,9 @@ def _grow(codes: Ints, tops: list[Floats], scores: Floats, depth: int, min_leaf:
 
 def _root(codes: Ints, counts: Ints, scores: Floats, depth: int, min_leaf: int) -> tuple[int, int]:
     """The feature and level of the first split of a best tree; level −1 for none."""
-    rows, arms, levels = len(codes), scores.shape[1], int(counts.sum())
+    rows = len(codes)
+    arms = scores.shape[1]
+    levels = int(counts.sum())
     if depth == 1:
         return _stump(codes, counts, scores, min_leaf)
     if depth == 3 and levels**3 * 5 * arms > BUDGET:
@@ -153,7 +156,8 @@ def _by_bisection(codes: Ints, counts: Ints, scores: Floats, min_leaf: int) -> t
     """
     from fieldwave.methods.policies import kernels
 
-    (order, levels, ends), rows = _sorted(codes, counts), len(codes)
+    order, levels, ends = _sorted(codes, counts)
+    rows = len(codes)
     cuts = [np.append(0, np.flatnonzero(each) + 1) for each in ends]  # rows to the left of each threshold
     ceiling = np.column_stack([np.zeros(len(order)), scores.max(1)[order].cumsum(1)])
     (best, _), (free, _), _ = kernels.stumps(order, ends, scores, np.zeros(rows, np.int64), min_leaf)
@@ -169,7 +173,8 @@ def _by_bisection(codes: Ints, counts: Ints, scores: Floats, min_leaf: int) -> t
         side[order[feature, : cuts[feature][middle]]] = 0
         value, free, _ = kernels.stumps(order, ends, scores, side, min_leaf)
         if value.sum() > best:
-            best, split = value.sum(), (feature, int(levels[feature, cuts[feature][middle] - 1]))
+            best = value.sum()
+            split = (feature, int(levels[feature, cuts[feature][middle] - 1]))
         for a, b, below, above in ((low, middle, left, free[1]), (middle, high, free[0], right)):
             bound = below + above + ceiling[feature, cuts[feature][b]] - ceiling[feature, cuts[feature][a]]
             heapq.heappush(queue, (-bound, feature, a, b, below, above))

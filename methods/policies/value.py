@@ -56,9 +56,11 @@ def prioritising(effect: Floats, priority: Floats, wave: Ints, weight: Floats, b
     `effect` is each row's score for being treated. Qini is the mean gain within each budget; TOC is how far the
     treated exceed the average effect; `rate` is the area under TOC, plain and weighted by the budget.
     """
-    order, rank = np.lexsort((np.arange(len(wave)) * 0.6180339887 % 1, -priority)), np.empty(len(wave))
+    order = np.lexsort((np.arange(len(wave)) * 0.6180339887 % 1, -priority))
+    rank = np.empty(len(wave))
     rank[order] = (weight[order].cumsum() - weight[order] / 2) / weight.sum()
-    treated, centred = rank[:, None] <= budgets, (effect - np.average(effect, weights=weight))[:, None]
+    treated = rank[:, None] <= budgets
+    centred = (effect - np.average(effect, weights=weight))[:, None]
     return {
         "qini": weighted_value(treated * effect[:, None], wave, weight),
         "toc": weighted_value((treated / budgets - 1) * centred, wave, weight),

@@ -7,6 +7,7 @@ parameters)` gives each member its own. Burn-in, floors, capacity, rounding and 
 
 import pkgutil
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -102,6 +103,7 @@ class RuleModule(Protocol):
         """Optional: conditions under which the design is refused, each with its message."""
 
 
+@cache
 def kinds() -> list[str]:
     return [module.name for module in pkgutil.iter_modules(__path__)]
 
@@ -110,11 +112,16 @@ def load(kind: str) -> RuleModule:
     return cast(RuleModule, import_module(f"{__name__}.{kind}"))
 
 
+def is_personal(kind: str) -> bool:
+    """Whether the rule gives each member shares of its own."""
+    return kind in kinds() and hasattr(load(kind), "personal")
+
+
 def normalised(weights: Any) -> Floats:
     return np.asarray(weights / weights.sum(-1, keepdims=True))
 
 
-def leaders(posterior: Posterior) -> Floats:
+def to_the_best(posterior: Posterior) -> Floats:
     """Equal shares for the arms with the best posterior mean. Means that differ only by rounding are tied."""
     slack = 1e-9 * np.sqrt(posterior.variance.min(-1, keepdims=True))
     return normalised(posterior.mean >= posterior.mean.max(-1, keepdims=True) - slack)

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from fieldwave.design.base import Section
 from fieldwave.methods.cells import Floats
-from fieldwave.methods.rules import Situation, leaders, normalised
+from fieldwave.methods.rules import Situation, normalised, to_the_best
 
 VERSION = 1
 
@@ -17,4 +17,4 @@ class Parameters(Section):
 def probabilities(situation: Situation, parameters: Parameters) -> Floats:
     if situation.progress < parameters.epsilon:
         return normalised(np.ones_like(situation.posterior.mean))
-    return leaders(situation.posterior)
+    return to_the_best(situation.posterior)

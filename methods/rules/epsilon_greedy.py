@@ -4,7 +4,7 @@ from pydantic import Field
 
 from fieldwave.design.base import Section
 from fieldwave.methods.cells import Floats
-from fieldwave.methods.rules import Situation, leaders
+from fieldwave.methods.rules import Situation, to_the_best
 
 VERSION = 1
 
@@ -16,4 +16,4 @@ class Parameters(Section):
 
 def probabilities(situation: Situation, parameters: Parameters) -> Floats:
     epsilon: float = parameters.epsilon * situation.wave**-parameters.decay
-    return (1 - epsilon) * leaders(situation.posterior) + epsilon / len(situation.arms)
+    return (1 - epsilon) * to_the_best(situation.posterior) + epsilon / len(situation.arms)

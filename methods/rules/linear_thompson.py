@@ -20,8 +20,10 @@ class Parameters(phases.Learning):
 
 def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
     def shares(codes: Codes) -> Floats:
-        past, arms = history.where(~np.isnan(history.outcome)), len(occasion.design.arms)
-        x, y = model.with_intercept(features(past.codebook, past.codes)), past.outcome - past.outcome.mean()
+        past = history.where(~np.isnan(history.outcome))
+        arms = len(occasion.design.arms)
+        x = model.with_intercept(features(past.codebook, past.codes))
+        y = past.outcome - past.outcome.mean()
         weight = past.propensity ** -float(parameters.balanced)
         weight *= (np.bincount(past.arm, weight) / np.maximum(np.bincount(past.arm, weight**2), 1e-300))[
             past.arm
@@ -30,7 +32,8 @@ def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: P
         covariance = np.linalg.inv(summed[..., :-1] + model.prior_precision(x.shape[1]))
         slopes = (covariance @ summed[..., -1:])[..., 0]
         residual = y - np.einsum("ip,ip->i", x, slopes[past.arm])
-        noise, active = (residual @ residual + y.var()) / len(y) or 1.0, phases.active_arms(occasion.design)
+        noise = (residual @ residual + y.var()) / len(y) or 1.0
+        active = occasion.design.active_indices
         found = []
         for start in range(0, len(codes), CHUNK):
             new = model.with_intercept(features(past.codebook, codes[start : start + CHUNK], past.codes))

@@ -52,16 +52,18 @@ def conflicts(design: Design, parameters: Parameters) -> list[tuple[object, str]
 
 def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
     """In each stratum, enough untreated units start for the share treated to be the curve's."""
-    control = occasion.design.arms.index(occasion.design.reference)
+    control = occasion.design.reference_index
     curve = planned_fractions(
         panel_of(history, control), occasion.design.waves.count, parameters.lags, parameters.target_se
     )
-    treated, past = np.isin(cohort.unit, history.unit[history.arm != control]), np.zeros(len(cohort.unit))
+    treated = np.isin(cohort.unit, history.unit[history.arm != control])
+    past = np.zeros(len(cohort.unit))
     for covariate, code in zip(history.codebook, cohort.codes.T, strict=True):
         past += np.array([*covariate.values, 0.0])[code] if covariate.values else 0
     block = np.searchsorted(np.sort(past.round(4)), past.round(4)) * parameters.blocks // len(past)
     stratum = cohort.stratum * parameters.blocks + block
-    size, already = np.bincount(stratum), np.bincount(stratum, treated)
+    size = np.bincount(stratum)
+    already = np.bincount(stratum, treated)
     starts = np.append(np.clip(ratio(size * curve[occasion.wave - 1] - already, size - already), 0, 1), 1)
     shares = np.column_stack([1 - starts, starts])[:, :: 1 if control == 0 else -1]
     return Shares(

@@ -66,7 +66,8 @@ def check_codebook(codebook: list[Covariate], parameters: Parameters) -> None:
 
 def best_slots(values: Floats, cohort: Cohort, capacity: Capacity, floor: float) -> Shares:
     """The targeted policy, in the room that exploration leaves. `values` is overwritten."""
-    sizes, slots = np.bincount(cohort.stratum, minlength=len(cohort.available)), values.shape[1]
+    sizes = np.bincount(cohort.stratum, minlength=len(cohort.available))
+    slots = values.shape[1]
     following = 1 - floor * cohort.available.sum(1)[sizes > 0]
     room = capacity.less(floor * sizes @ cohort.available).scaled((1 - 1e-9) / following.max())
     values[~cohort.available[cohort.stratum]] = -np.inf
@@ -78,7 +79,8 @@ def best_slots(values: Floats, cohort: Cohort, capacity: Capacity, floor: float)
 
 def gains(expected: Floats, found: Shares, cohort: Cohort) -> Floats:
     """Each unit's predicted gain from the policy, over a slot of its own drawn uniformly."""
-    usable, placed = cohort.available[cohort.stratum], found.profile < expected.shape[1]
+    usable = cohort.available[cohort.stratum]
+    placed = found.profile < expected.shape[1]
     uniform = ratio(np.einsum("ik,ik->i", expected, usable), usable.sum(1))
     return np.where(placed, expected[np.arange(len(placed)), found.profile * placed] - uniform, 0)
 

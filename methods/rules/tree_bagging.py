@@ -23,10 +23,8 @@ def default_floor(arms: int, earlier_units: int, parameters: Parameters) -> floa
 
 def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
     def shares(codes: Codes) -> Floats:
-        (past, scores), active = (
-            phases.learning_scores(history, len(occasion.design.arms)),
-            phases.active_arms(occasion.design),
-        )
+        past, scores = phases.learning_scores(history, len(occasion.design.arms))
+        active = occasion.design.active_indices
         old, new = (learn.splittable(past.codebook, each, learn.BAGGED_STEP) for each in (past.codes, codes))
         return learn.votes(
             learn.bagged_trees(old, scores[:, active], parameters.trees, parameters.depth), new, len(active)

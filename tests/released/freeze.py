@@ -1,4 +1,4 @@
-"""`python -m tests.released.freeze` keeps small simulated studies in today's format. Run it once, when that is released."""
+"""`python -m tests.released.freeze` keeps small simulated studies in today's format. Run it once for each format."""
 
 import json
 import shutil
@@ -73,7 +73,15 @@ def plain_studies(home):
 
 def eventful_study(home):
     """A weekly Qualtrics study with every kind of entry, and another rule in each wave."""
-    kinds = ["control_augmented", "uniform", "thompson", "exploration", "epsilon_first", "epsilon_greedy", "elimination"]
+    kinds = [
+        "control_augmented",
+        "uniform",
+        "thompson",
+        "exploration",
+        "epsilon_first",
+        "epsilon_greedy",
+        "elimination",
+    ]
     study = Field(
         home / "finished" / "eventful",
         roster(300),

@@ -7,31 +7,32 @@ import numpy as np
 from fieldwave.methods import rules
 from fieldwave.methods.cells import Cells, Floats
 from fieldwave.methods.covariates import features
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.inference.log import Log
 from fieldwave.tasks.study import Study, Wave
 
 
 def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) -> Log:
     """`outcome`, for every assignment, replaces the primary one. Strata that shared their propensities are pooled."""
-    rows, sizes = study.rows_of(waves), [wave.size for wave in waves]
-    wave, arm = np.repeat(np.arange(len(waves)), sizes), study.assignments["arm"][rows].astype(np.int64)
+    rows = study.rows_of(waves)
+    sizes = [wave.size for wave in waves]
+    wave = np.repeat(np.arange(len(waves)), sizes)
+    arm = study.assignments["arm"][rows].astype(np.int64)
     log = Log(
         study.design.arms,
         [str(each.number) for each in waves],
         wave,
         arm,
-        Cells.of((study.outcomes[0] if outcome is None else outcome)[rows]),
+        Cells.of((study.outcomes.value if outcome is None else outcome)[rows]),
         np.ones(len(rows)),
         propensity=np.concatenate([study.propensity(each) for each in waves]),
         covariates=features(study.codebook, study.codes[rows]) if study.codebook else None,
     )
-    vectors, profile = (
-        [study.weights(each) / 1e9 for each in waves],
-        study.assignments["profile"][rows].astype(np.int64),
-    )
+    vectors = [study.weights(each) / TOTAL for each in waves]
+    profile = study.assignments["profile"][rows].astype(np.int64)
     if all((each == each[0]).all() for each in vectors):
         log = replace(log, table=np.array([each[:1] for each in vectors]))
-    elif hasattr(rules.load(waves[-1].entry.body["rule"]), "personal"):
+    elif rules.is_personal(waves[-1].entry.body["rule"]):
         offsets = np.cumsum([0, *map(len, vectors)])
         log = replace(log, vectors=np.vstack(vectors), profile=profile + offsets[wave])
     else:

@@ -1,0 +1,36 @@
+"""Try out an outcome file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldwave.design.errors import InputError
+from fieldwave.storage.files import read_bytes
+from fieldwave.storage.inbox import Arrival
+from fieldwave.tasks.experiment import Experiment
+from fieldwave.tasks.ingest import describe, enter_file
+from fieldwave.tasks.interpret import CORRECTIONS
+from fieldwave.tasks.roster import update_roster
+
+
+def check(folder: str | Path, file: str | Path) -> dict[str, Any]:
+    """Show how an outcome file would be read, under experiment.yaml as it is now. Nothing is changed."""
+    experiment, path = Experiment(folder), Path(file)
+    if not experiment.study.waves:
+        raise InputError(f"{folder} has issued no wave yet, so no row of {path} can belong to one.")
+    if experiment.edits():
+        experiment.append("design", {"design": experiment.written.recorded()})
+        update_roster(experiment, save=False)
+    name = (CORRECTIONS if path.parent.name == "corrections" else "inbox/") + path.name
+    before, was_pending = experiment.study.outcomes
+    body = enter_file(experiment, Arrival(name, read_bytes(path), experiment.now))
+    after, pending = experiment.study.outcomes
+    differs = ~np.isnan(after) & (after != before)
+    return body | {
+        "summary": describe(body),
+        "observed": int(differs.sum()),
+        "mean": float(after[differs].mean()) if differs.any() else None,
+        "missing": int((was_pending & ~pending & np.isnan(after)).sum()),
+        "still_pending": int(pending[experiment.study.rows_of(experiment.study.waves)].sum()),
+    }

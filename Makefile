@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Modules are compiled when first used, and the tests start many processes.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint install benchmarks
 
@@ -26,6 +28,7 @@ install: .venv/installed
 	$(BIN)/python -m pip install -q -c requirements.lock -e .
 	touch $@
 
-.venv/dev: .venv/installed
-	$(BIN)/python -m pip install -q -c requirements.lock -e '.[dev]'
-	touch $@
+.venv/dev: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q --no-compile -c requirements.lock -e '.[dev]'
+	touch .venv/installed $@

@@ -60,6 +60,9 @@ def _serve(port: int | None) -> None:
         # By default any web page in the user's browser could call the server, and so have it run a program.
         "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": origin,
         "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": str(lasting),
+        # Recording each task's events one by one takes as long as the run itself. What is left is written on exit.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "500",
     }
     gc.disable()  # imports make nothing to collect, and looking takes a fifth of their time
     import uvicorn

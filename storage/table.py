@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from copy import copy
+from functools import lru_cache
 from typing import NoReturn
 
 import numpy as np
@@ -18,6 +19,7 @@ MAX_PERIODS = 200_000
 _SPACE = " \t\r\n\u00a0\u200b\ufeff"
 
 
+@lru_cache(maxsize=4096, typed=True)
 def plain(name: object) -> str:
     """Names that differ only in case, spaces or underscores are the same name."""
     return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFC", str(name))).casefold()

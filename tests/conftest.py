@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -14,6 +15,7 @@ for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
 os.environ |= {"PREFECT_HOME": str(PREFECT_HOME), "DO_NOT_TRACK": "1", "OPENBLAS_NUM_THREADS": "1"}
 
+gc.set_threshold(200_000)  # as the command line does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

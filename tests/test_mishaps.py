@@ -90,7 +90,7 @@ def child(root, api, begun, size_limit=None):
 @pytest.fixture(scope="module")
 def launch(prefect_api):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.test_mishaps", "fieldwave.flows.wave", "great_expectations"])
+    context.set_forkserver_preload(["tests.test_mishaps", "tests.preloaded"])
 
     def begin(study, **options):
         ours, theirs = context.Pipe()

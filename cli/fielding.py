@@ -59,7 +59,7 @@ def register(folder: Path, as_json: bool) -> None:
 def run(folder: Path, as_json: bool) -> None:
     """Take in outcomes and issue the wave that is due; after the last, report."""
     done = fieldwave.run(folder)
-    click.echo(json.dumps(vars(done), default=str) if as_json else "\n".join([*done.notes, done.message]))
+    click.echo(json.dumps(vars(done), default=str) if as_json else str(done))
 
 
 @example("serve my-study --every 60")
@@ -114,8 +114,8 @@ def check(folder: Path, file: Path, as_json: bool) -> None:
     found = fieldwave.check(folder, file)
     if as_json:
         return click.echo(json.dumps(found))
-    mean = "" if found["mean"] is None else f" (mean {found['mean']:.6g})"
-    click.echo(f"{found['summary']}\nWaves: {', '.join(map(str, found['waves'])) or 'none'}; it {found['verdict']}.")
+    mean = "" if found["mean"] is None else f" (their mean is {found['mean']:.3g})"
+    click.echo(f"{found['summary']}\nWaves: {', '.join(map(str, found['waves'])) or 'none'}; it passed validation.")
     click.echo(
         f"It would add {found['observed']:,} outcomes{mean} and {found['missing']:,} missing, "
         f"leaving {found['still_pending']:,} pending."

@@ -1,6 +1,5 @@
 """The `fieldwave` command. Commands import what they need only when they run."""
 
-import atexit
 import gc
 import io
 import sys
@@ -25,8 +24,7 @@ class Fieldwave(click.Group):
         try:
             return super().invoke(ctx)
         except InputError as error:
-            found = f"\nFound: {', '.join(map(repr, error.seen))}" if error.seen else ""
-            click.echo(f"Error: {error}{found}", err=True)
+            click.echo(f"Error: {error.shown()}", err=True)
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -53,4 +51,3 @@ def main() -> None:
     """Run adaptive field experiments in waves: randomized lists, logged propensities and valid intervals."""
     # The libraries leave a million lasting objects, and searching them for garbage takes a fifth of a short command.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)

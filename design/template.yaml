@@ -30,6 +30,7 @@ outcome:                      # files in inbox/ have the id column and this one;
 # schedule:                   # without one, a wave is due as soon as the last one's outcomes are in
 #   cron: "0 9 * * 1"         # Mondays at nine
 #   timezone: Europe/Berlin
+#   start: 2027-03-01 09:00   # without it, wave 1 goes out at the first run, on whatever day
 
 # export: {preset: qualtrics} # read your tool's export as it comes
 # lists: {preset: qualtrics}  # and write lists that it can upload

@@ -79,8 +79,8 @@ def _quiet() -> Iterator[None]:
     def not_prefects(record: logging.LogRecord) -> bool:
         return not record.name.startswith("prefect")
 
-    # This one reports, as Python exits, that it is still sending events.
-    logging.getLogger("prefect._internal").setLevel(logging.CRITICAL)
+    for name in ("EventsWorker", "APILogWorker", "prefect._internal"):  # as Python exits, they say that they are busy
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     handlers = list(logging.getLogger().handlers)
     for handler in handlers:
         handler.addFilter(not_prefects)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from html import escape
 from importlib import import_module
 from pathlib import Path
 from typing import Literal, cast
@@ -19,7 +20,13 @@ class Run:
     message: str
     notes: list[str]
     path: Path | None = None
-    overdue: bool = False
+    overdue: bool = False  # it waits for something that should have come by now
+
+    def __str__(self) -> str:
+        return "\n".join([*self.notes, self.message])
+
+    def _repr_html_(self) -> str:
+        return f'<p style="white-space:pre-line">{escape(str(self))}</p>'
 
 
 def run(folder: str | Path, *, now: datetime | None = None) -> Run:

@@ -13,7 +13,7 @@ from fieldwave.flows.run import Run
 from fieldwave.flows.runtime import StepFailed, reveal, step
 from fieldwave.tasks.assign import assign_arms, draw_members, update_posteriors
 from fieldwave.tasks.decide import decide
-from fieldwave.tasks.erase import finish_erasures
+from fieldwave.tasks.erase import scrub_new_files
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.export import export_lists
 from fieldwave.tasks.ingest import pull_outcomes, record_outcomes, validate_outcomes
@@ -42,12 +42,12 @@ def _reconcile(experiment: Experiment) -> Run:
     if unfinished := step(export_lists, experiment):
         return Run("issued", f"Finished an interrupted export: {unfinished[-1]}", [], unfinished[-1])
     experiment.require_unedited()
-    notes = step(update_roster, experiment)
+    notes = step(update_roster, experiment) + experiment.study.roster_warnings
     if arrivals := step(pull_outcomes, experiment, reveal):
         notes += step(validate_outcomes, experiment, arrivals)
         step(record_outcomes, experiment, arrivals)
     if experiment.ledger.of_kind("erase"):
-        step(finish_erasures, experiment)
+        notes += step(scrub_new_files, experiment)
     if closed := step(close_waves, experiment):
         notes += closed
     notes += consider_stopping(experiment)

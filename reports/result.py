@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from fieldwave.design.errors import counted
 from fieldwave.methods.inference.findings import Finding
 
 
@@ -149,7 +150,7 @@ class Audit(Document):
         verdict = f"Passed: none of {len(checks)} checks found a fault."
         if faults:
             failed = ", ".join(dict.fromkeys(finding.check for finding in faults))
-            verdict = f"Failed: {len(faults)} fault{'s' * (len(faults) > 1)}, in {failed}."
+            verdict = f"Failed: {counted(len(faults), 'fault')}, in {failed}."
         worst = {finding.check: finding.severity for finding in reversed(ranked) if finding.severity != "note"}
         table = pd.DataFrame(
             {

@@ -72,8 +72,12 @@ def summary(
         opening = f"No arm did better than the reference, “{reference}”. The closest, “{arm}”, changed"
     lines = [f"{opening} “{about.outcome}” by {measured}."]
     if rivals > 1:
-        allowed = f"Allowing for its being picked as the best of {rivals}, that is {amount(winner, about, level)}."
-        lines = [f"{opening} “{about.outcome}” by {measured.partition(' (')[0]}. {allowed}"]
+        pick = f"its being picked as the best of {rivals}"
+        allowed = amount(winner, about, level)
+        plain = measured.partition(" (")[0]
+        lines = [f"{opening} “{about.outcome}” by {plain}. Allowing for {pick}, that is {allowed}."]
+        if allowed.partition(" (")[0] == plain:
+            lines = [f"{opening} “{about.outcome}” by {allowed}, allowing for {pick}."]
     worst, best = sorted([sign * winner["ci_low"], sign * winner["ci_high"]])
     if worst > 0 or best < 0:
         lines.append(

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, MissingColumns
 from fieldwave.methods.cells import Ints
 from fieldwave.storage.files import MAX_BYTES, as_text, read_bytes
 from fieldwave.storage.table import Table, cell_text, plain, to_text
@@ -53,6 +53,8 @@ def read_table(data: bytes, name: str, required: Sequence[str]) -> Table:
 
 
 def _checked(table: Table, required: Sequence[str]) -> Table:
+    if lacking := [column for column in required if column not in table]:
+        raise _no_header(table.name, lacking, table.header)
     for column in required:
         table.position(column)
     empty = np.arange(len(table))
@@ -78,8 +80,10 @@ def _find_header(candidates: Iterable[Sequence[str]], required: Sequence[str]) -
 
 
 def _no_header(name: str, lacking: list[str], cells: Sequence[str]) -> InputError:
-    names = ", ".join(f"'{column}'" for column in lacking)
-    return InputError(f"{name} has no column {names} in its header row. Check the spelling there.", cells[:30])
+    names = ", ".join(f"'{column}'" for column in dict.fromkeys(lacking))
+    error = MissingColumns(f"{name} has no column {names} in its header row. Check the spelling there.", cells[:30])
+    error.columns = lacking
+    return error
 
 
 def _delimited(data: bytes, name: str, required: Sequence[str]) -> Table:

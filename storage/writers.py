@@ -86,4 +86,4 @@ def rewritten(table: Table) -> bytes:
     if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         return to_xlsx(table.as_text())
     text = str(table.as_text().to_csv(index=False, sep=table.delimiter, lineterminator="\n"))
-    return text.encode()
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents

@@ -141,4 +141,7 @@ def assign_arms(experiment: Experiment, draft: Draft, found: Propensities) -> li
     remarks = [f"'{each.name}' is blank, rare or new for {count:,} members." for each, count in gaps if count]
     if draft.step <= len(study.waves):
         remarks.insert(0, "Outcomes are overdue, so this wave reuses the last wave's probabilities.")
+    design = study.design
+    if draft.number == 1 and design.roster.repeat and design.export and not design.export.time:
+        remarks.append("Units are contacted again, so each export needs a column 'wave', or set export.time and amend.")
     return remarks

@@ -19,7 +19,7 @@ from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.export import on_list
 from fieldwave.tasks.ingest import archive_name
 from fieldwave.tasks.interpret import Reading
-from fieldwave.tasks.replay import fault, guarded
+from fieldwave.tasks.replay import fault, guarded, wave_of
 from fieldwave.tasks.study import Wave
 
 FOLDER_CHECKS = {
@@ -36,7 +36,7 @@ def check_files(experiment: Experiment) -> list[Finding]:
 
     found = guarded("design", None, partial(_check_design, experiment)) + guarded("lists", None, lists)
     for entry in experiment.ledger.of_kind("file"):
-        found += guarded("outcomes", None, partial(_check_outcomes, experiment, entry))
+        found += guarded("outcomes", wave_of(entry), partial(_check_outcomes, experiment, entry))
     return found
 
 
@@ -96,7 +96,7 @@ def _list_differences(experiment: Experiment, wave: Wave, data: bytes) -> Iterat
 
 def _check_outcomes(experiment: Experiment, entry: Entry) -> Iterator[Finding]:
     name = entry.body["name"]
-    wave = (entry.body["waves"] or [None])[-1]
+    wave = wave_of(entry)
     path = experiment.folder.archive / archive_name(name, entry.body["sha256"])
     if not path.exists():
         yield fault("outcomes", wave, f"The archived copy of {name} is missing.")

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.design.parse import explain
+from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.checks import check_propensities
 from fieldwave.methods.inference.diagnosis import check_rule, suggest_pattern
@@ -70,7 +71,7 @@ def audit_log(
         )
     if rule and in_range:
         control = None if reference is None else log.arms[file.find_arm(reference)]
-        found += check_rule(log, _claimed(log, rule, control, better, burn_in, floor), tolerance)
+        found += check_rule(log, _claimed(log, rule, control, better, burn_in), _floor(log, floor), tolerance)
     counted = log.table is not None and not np.isnan(log.table[log.tally.size[..., 0] > 0]).any()
     skipped = {
         "floor": not floor,
@@ -88,17 +89,20 @@ def audit_log(
     return Audit.of(Path(file.table.name).name, ran, found, _counts(log))
 
 
-def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int, floor: float | None) -> Engine:
+def _floor(log: Log, claimed: float | None) -> float:
     """With no floor claimed, the least logged propensity is taken as one: where there was none, it changes nothing."""
     assert log.propensity is not None
-    floor = floor or min(float(log.propensity[log.assigned > 0].min()), 1 / len(log.arms))
+    return min(claimed or float(log.propensity[log.assigned > 0].min()), 1 / len(log.arms))
+
+
+def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int) -> Engine:
     settings = {
         "name": "claimed",
         "arms": log.arms,
         "control": control,
         "waves": {"count": len(log.waves), "size": np.maximum(log.tally.size.sum((1, 2)), 1).astype(int).tolist()},
         "outcome": {"type": "binary" if log.binary else "continuous", "better": better},
-        "rule": {"kind": rule, "burn_in": burn_in, "floor": floor},
+        "rule": {"kind": rule, "burn_in": burn_in, "floor": 1 / TOTAL},
     }
     try:
         engine = Engine(Design.model_validate(settings))

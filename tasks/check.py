@@ -28,7 +28,7 @@ def check(folder: str | Path, file: str | Path) -> dict[str, Any]:
     after, pending = experiment.study.outcomes
     differs = ~np.isnan(after) & (after != before)
     return body | {
-        "summary": describe(body),
+        "summary": describe(body | {"name": str(path)}),
         "observed": int(differs.sum()),
         "mean": float(after[differs].mean()) if differs.any() else None,
         "missing": int((was_pending & ~pending & np.isnan(after)).sum()),

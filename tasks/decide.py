@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
+from fieldwave.design.errors import counted
 from fieldwave.tasks.mature import local, obstacle
 from fieldwave.tasks.study import Study, Wave
 
@@ -23,7 +24,7 @@ def decide(study: Study, now: datetime) -> Decision:
             late = [wave for wave in study.open_waves if design.outcome.window and study.window_end(wave) < now]
             return _waiting(study, study.open_waves, now, overdue=bool(late))
         why = " early" if study.stopped else "" if len(waves) >= design.waves.count else ", as the roster is used up,"
-        return Decision("finish", f"Finished{why} after {len(waves)} waves.")
+        return Decision("finish", f"Finished{why} after {counted(len(waves), 'wave')}.")
     number = len(study.all_waves) + 1
     if study.paused:
         return Decision("wait", f"Paused before wave {number}. `fieldwave resume` continues.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, counted
 from fieldwave.storage import contacts, identities, outbox
 from fieldwave.storage.files import read_bytes, sha256, write_bytes
 from fieldwave.storage.ledger import TABLES
@@ -30,8 +30,10 @@ def erase(folder: str | Path, person: str) -> str:
         unit = _find(experiment, people, person)
         if experiment.study.units["standing"][unit] != ERASED:
             _record(experiment, people, unit)
-        changed, left = finish_erasures(experiment)
-        done = f"Erased from the roster's copy and from {len(changed)} files: {', '.join(changed[:20]) or 'none'}."
+        changed, deleted, left = _scrub_files(experiment)
+        done = f"Erased from the roster's copy and from {counted(len(changed), 'file')}: {', '.join(changed[:20]) or 'none'}."
+        if deleted:
+            done += f" {_deletions(deleted)}"
         if left:
             raise InputError(f"{done} These could not be rewritten, so edit or delete them: {', '.join(left)}")
         return f"{done}\nPDFs and pictures cannot be searched, and copies outside this folder, such as backups, remain."
@@ -63,8 +65,23 @@ def _find(experiment: Experiment, people: Table, person: str) -> int:
     return int(found.argmax())
 
 
-def finish_erasures(experiment: Experiment) -> tuple[list[str], list[str]]:
-    """Scrub every file not yet known to be clean. Returns those that changed, and those that could not be changed.
+def _deletions(names: list[str]) -> str:
+    return f"Deleted, as they named an erased person and their cleaned copies are archived: {', '.join(names[:20])}."
+
+
+def scrub_new_files(experiment: Experiment) -> list[str]:
+    """Later exports go on naming erased people. This also finishes an erasure that was cut short."""
+    _, deleted, left = _scrub_files(experiment)
+    notes = [_deletions(deleted)] if deleted else []
+    if left:  # a file's name may be the person's, and notes reach Prefect's database
+        notes.append(
+            f"An erased person is named in {counted(len(left), 'file')} that must be edited or deleted by hand."
+        )
+    return notes
+
+
+def _scrub_files(experiment: Experiment) -> tuple[list[str], list[str], list[str]]:
+    """Scrub every file not yet known to be clean. Returns those that were rewritten, deleted, and left as they were.
 
     The new hashes are committed before any file is touched, and the file of people goes last, so a crash is resumed.
     """
@@ -103,7 +120,8 @@ def finish_erasures(experiment: Experiment) -> tuple[list[str], list[str]]:
         people.iloc[scrubber.units, 0] = [identities.placeholder(tag) for tag in study.units["tag"][scrubber.units]]
         identities.write_people(folder, people.apply(scrubber.mentions.redacted_cells))
     write_bytes(memory, json.dumps({"erased": len(scrubber.units), "clean": sorted(clean)}).encode())
-    return [_name(path, folder.root) for path in changes], left
+    rewritten = [_name(path, folder.root) for path, content in changes.items() if content is not None]
+    return rewritten, [_name(path, folder.root) for path, content in changes.items() if content is None], left
 
 
 def _name(path: Path, root: Path) -> str:

@@ -81,6 +81,10 @@ def _files(experiment: Experiment, wave: Wave) -> dict[str, bytes]:
         people = pd.DataFrame(
             {title: table.text(design.roster.id if own == ROSTER_ID else own) for title, own in columns.items()}
         )
+        if design.mapping.kind == "phone":  # diallers want one form
+            for title in (title for title, own in columns.items() if own == design.match_column):
+                dialled = identities.normalised(people[title], "phone", design.mapping.region)
+                people[title] = dialled.mask(dialled == "", people[title])
     write = to_xlsx if design.lists.format == "xlsx" else to_csv
     shown &= study.units["standing"][unit] < OPTED_OUT
     for each, rows in enumerate(rows_by(arm[shown], len(design.arms))):

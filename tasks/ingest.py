@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, counted
 from fieldwave.design.field import FILE_NAME, Secret
 from fieldwave.storage import database, sources
 from fieldwave.storage.files import sha256, write_bytes
@@ -99,25 +99,23 @@ def enter_file(experiment: Experiment, arrival: Arrival) -> dict[str, Any]:
         "strays": int(reading.strays.sum()),
         "stray_lines": reading.table.lines[reading.strays][:20].tolist(),
         "changed": changed,
+        "units": len(np.unique(rows["assignment"])),
     }
     return experiment.append("file", body, outcomes=rows).body
 
 
 def describe(body: dict[str, Any]) -> str:
-    parts = [
-        f"{body['read']:,} rows of {', '.join(body['columns'])}",
-        f"{body['rows']['outcomes']['count']:,} new values",
-    ]
+    columns = ", ".join(f"'{column}'" for column in body["columns"])
+    parts = [f"{counted(body['read'], 'row')} read for {columns}", f"with news of {counted(body['units'], 'unit')}"]
     if body["changed"]:
-        parts.append(f"{body['changed']:,} replace earlier ones")
+        parts.append(f"{counted(body['changed'], 'earlier value')} replaced")
     if body["overruled"]:
-        parts.append(
-            f"{body['overruled']:,} are below an earlier value, which stands unless a file in {CORRECTIONS} lowers it"
-        )
+        kept = counted(body["overruled"], "higher earlier value")
+        parts.append(f"{kept} kept (only a file in {CORRECTIONS} can lower one)")
     if body["ignored"]:
-        parts.append(f"{body['ignored']:,} rows ignored by the mapping")
+        parts.append(f"{counted(body['ignored'], 'row')} ignored by the mapping")
     if body["strays"]:
-        parts.append(f"{body['strays']:,} stray rows set aside (from line {body['stray_lines'][0]})")
+        parts.append(f"{counted(body['strays'], 'stray row')} set aside (from line {body['stray_lines'][0]})")
     return f"{body['name']}: {', '.join(parts)}."
 
 

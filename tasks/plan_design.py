@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, those_that_apply
 from fieldwave.design.model import Design
 from fieldwave.methods import search
 from fieldwave.methods.engine import Engine
@@ -69,13 +69,16 @@ def plan_design(
     chosen = named[best]
     if power and np.isfinite(needed[best]):
         chosen = _scaled(chosen, needed[best] / sum(chosen.waves.sizes))
-    unsimulated = "Covariates are not simulated, so the real intervals should be shorter than these."
+    warnings = [
+        (design.roster.covariates, "Covariates are not simulated, so the real intervals should be shorter than these."),
+        (not power and sizes["units_needed"].isna().any(), "To search a wider range of sizes, give --power 0.8."),
+    ]
     return Plan(
         name=design.name,
         replicates=replicates,
         truth="",
-        summary=recommendation(table.set_index("design"), best, purpose, sizes),
-        warnings=[unsimulated] if design.roster.covariates else [],
+        summary=recommendation(table.set_index("design"), best, purpose, sizes, curves),
+        warnings=those_that_apply(warnings),
         recommended=best,
         yaml=to_paste(chosen),
         designs=table,

@@ -65,7 +65,7 @@ def null_densities(names: list[str], nulls: list[Sums]) -> pd.DataFrame:
     )
 
 
-def recommendation(table: pd.DataFrame, best: str, aim: str, sizes: pd.DataFrame) -> list[str]:
+def recommendation(table: pd.DataFrame, best: str, aim: str, sizes: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
     purpose = {"best": "find the best arm", "help": "help the participants", "prove": "prove a gain over the control"}[
         aim
     ]
@@ -82,9 +82,14 @@ def recommendation(table: pd.DataFrame, best: str, aim: str, sizes: pd.DataFrame
             f"{ours.power:.0%} power instead of {plain.power:.0%}, "
             f"and a mean outcome of {ours.mean_outcome:.4g} instead of {plain.mean_outcome:.4g}."
         )
-    needs = [
-        f"{'a plain trial' if name == 'uniform' else 'it'} needs "
-        + ("a size outside the range tried" if pd.isna(units) else f"about {units:,} units")
-        for name, _, units in sizes[::-1].itertuples(index=False)
-    ]
-    return [*lines, f"For {sizes['power'][0]:.0%} power {', and '.join(needs)}."]
+    needs = []
+    for name, power, units in sizes[::-1].itertuples(index=False):
+        curve = curves[curves["design"] == name]
+        if not pd.isna(units):
+            amount = f"about {units:,}"
+        elif curve["power"].max() < power:
+            amount = f"more than {curve['units'].max():,}"
+        else:
+            amount = f"fewer than {curve['units'].min():,}"
+        needs.append(f"{'a plain trial' if name == 'uniform' else 'it'} needs {amount} units")
+    return [*lines, f"For {power:.0%} power {', and '.join(needs)}."]

@@ -12,8 +12,8 @@ from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import OPTED_OUT
 
 
-def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bools, int]:
-    """The roster's rows that an opt-out file names, by id, address or number, and how many of its rows name nobody."""
+def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bools, Ints]:
+    """The roster's rows that an opt-out file names, by id, address or number, and its lines that name nobody."""
     table, ours = read_table(data, name, []), contacts.own(roster)
     if id_column not in table and contacts.anywhere(table).empty:
         table = read_table(data, name, [id_column])
@@ -35,7 +35,12 @@ def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bo
             )
         out |= among(known, ids)
         matched |= among(ids, known)
-    return out, int((~matched).sum())
+    elif len(table.header) == 1:  # a bare list, which may mix ids with addresses and may have no header
+        known = identities.loosened(roster.text(id_column))
+        ids = identities.loosened(pd.Series([*table.header, *table.text(table.header[0])], dtype="str"))
+        out |= among(known, ids)
+        matched |= among(ids, known)[1:]
+    return out, table.lines[~matched]
 
 
 def refuse_returning(experiment: Experiment, table: Table, unit: Ints, eligible: Bools) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from fieldwave.design.errors import InputError
 from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.findings import Finding
@@ -39,12 +40,14 @@ def guarded(check: str, wave: int | None, work: Callable[[], Iterator[Finding]])
     found: list[Finding] = []
     try:
         found.extend(work())
+    except InputError as error:
+        found.append(fault(check, wave, f"This cannot be replayed: {error}"))
     except Exception as error:
         found.append(fault(check, wave, f"The records are too inconsistent to replay ({type(error).__name__})."))
     return found
 
 
-def _wave_of(entry: Entry) -> int | None:
+def wave_of(entry: Entry) -> int | None:
     try:
         return int(entry.body.get("wave") or entry.body["waves"][-1])
     except (ValueError, LookupError, TypeError):
@@ -53,7 +56,7 @@ def _wave_of(entry: Entry) -> int | None:
 
 def check_chain(ledger: Ledger) -> Iterator[Finding]:
     for entry, how in ledger.breaks():
-        yield fault("chain", _wave_of(entry), f"Entry {entry.seq} ({entry.kind}) {how}.")
+        yield fault("chain", wave_of(entry), f"Entry {entry.seq} ({entry.kind}) {how}.")
     for place, entry in enumerate(ledger.of_kind("wave"), 1):
         if entry.body["wave"] != place:
             yield fault("chain", place, f"Entry {entry.seq} is called wave {entry.body['wave']}, but is wave {place}.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError, first_that_applies, suggest, those_that_apply
+from fieldwave.design.errors import InputError, counted, first_that_applies, suggest, those_that_apply
 from fieldwave.methods.engine import Engine
 from fieldwave.reports import wording
 from fieldwave.reports.result import About, Result
@@ -129,9 +129,7 @@ def _described(study: Study, engine: Engine) -> str:
     parts = [f"{drawn} were sampled from the roster and assigned to {len(design.arms)} arms by the rule {rules}"]
     if engine.kind not in ("uniform", "rollout"):
         floor = study.floor(study.waves[-1])
-        parts.append(
-            f"after {design.rule.burn_in} burn-in wave{'s' * (design.rule.burn_in != 1)}, with a floor of {floor:.3g}"
-        )
+        parts.append(f"after {counted(design.rule.burn_in, 'burn-in wave')}, with a floor of {floor:.3g}")
     if design.roster.strata:
         parts.append(f"within strata of {', '.join(design.roster.strata)}")
     if design.capacity:
@@ -143,7 +141,7 @@ def _warnings(experiment: Experiment, audited: bool) -> list[str]:
     study, roster = experiment.study, experiment.design.roster
     warnings = [
         (not audited, "The audit found faults. Do not rely on these results until they are explained."),
-        (study.open_waves, f"{len(study.open_waves)} waves are still open, and are not analysed."),
+        (study.open_waves, f"The analysis leaves out {counted(len(study.open_waves), 'open wave')}."),
         (
             roster.unavailable,
             "Some units cannot be given some arms. Each contrast describes the units that could have had "
@@ -184,6 +182,8 @@ def _changes(study: Study) -> pd.DataFrame | None:
             what = (
                 f"{body['rows']['outcomes']['count'] if body['correction'] else body['changed']:,} outcomes corrected"
             )
+        elif entry.kind == "erase":
+            what = "one person's identifying data erased; any outcomes are kept"
         elif body.get("reason"):
             edits = "; ".join(f"{key}: {old} → {new}" for key, (old, new) in body.get("edits", {}).items())
             what = edits or (f"{entry.kind} wave {body['wave']}" if "wave" in body else entry.kind)

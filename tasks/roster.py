@@ -1,10 +1,11 @@
 """Bring the roster file and the opt-outs into the ledger."""
 
 import json
+from collections.abc import Iterable
 
 import numpy as np
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, MissingColumns
 from fieldwave.design.field import ROSTER_ID
 from fieldwave.design.model import Design
 from fieldwave.methods.engine import Engine
@@ -12,6 +13,7 @@ from fieldwave.storage import identities
 from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.readers import read_table
+from fieldwave.storage.table import Table
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.reinvitation import opted_out
 from fieldwave.tasks.roster_update import RosterUpdate
@@ -29,15 +31,14 @@ def update_roster(experiment: Experiment, *, save: bool = True) -> list[str]:
     earlier = experiment.ledger.of_kind("roster")
     if earlier and earlier[-1].body.get("fingerprint") == fingerprint and experiment.folder.people.exists():
         return []
-    table = read_table(data, str(path), _columns(design))
+    table = _read_roster(design, data, str(path))
     del data
-    out, unmatched = (
-        opted_out(table, design.roster.id, opt_outs, str(opt_out_path))
-        if opt_outs.strip()
-        else (np.zeros(len(table), bool), 0)
-    )
+    out, unmatched = np.zeros(len(table), bool), np.empty(0, int)
+    if opt_outs.strip():
+        out, unmatched = opted_out(table, design.roster.id, opt_outs, str(opt_out_path))
     update = RosterUpdate(experiment, table, out)
-    body = {"fingerprint": fingerprint, "strata": update.new_strata, "added": update.added, "unmatched": unmatched}
+    body = {"fingerprint": fingerprint, "strata": update.new_strata, "added": update.added}
+    body |= {"unmatched": len(unmatched), "unmatched_lines": unmatched[:5].tolist()}
     if not experiment.study.all_waves:
         body["codebook"] = [each.recorded() for each in fit_codebook(table, design.roster.covariates)]
     experiment.append("roster", body, roster=update.changes())
@@ -54,15 +55,28 @@ def update_roster(experiment: Experiment, *, save: bool = True) -> list[str]:
     note = f"Roster: {update.added:,} added, {len(experiment.study.pool):,} available"
     if barred:
         note += f", {barred:,} opted out or erased"
-    return [f"{note}.", *experiment.study.roster_warnings]
+    return [f"{note}."]
 
 
-def _columns(design: Design) -> list[str]:
+def _read_roster(design: Design, data: bytes, name: str) -> Table:
     roster = design.roster
-    named = [roster.id, design.mapping.match, roster.cluster, roster.unavailable, *design.lists.columns.values()]
-    return [
-        name for name in (*named, *roster.eligible, *roster.covariates, *roster.strata) if name and name != ROSTER_ID
-    ]
+    named: dict[str, Iterable[str | None]] = {
+        "export.match": [design.mapping.match],
+        "lists.columns": design.lists.columns.values(),
+        "roster.cluster": [roster.cluster],
+        "roster.unavailable": [roster.unavailable],
+        "roster.eligible": roster.eligible,
+        "roster.covariates": roster.covariates,
+        "roster.strata": roster.strata,
+    }
+    needed = [column for columns in named.values() for column in columns if column and column != ROSTER_ID]
+    try:
+        return read_table(data, name, [roster.id, *needed])
+    except MissingColumns as error:
+        if not (settings := [key for key, columns in named.items() if set(columns) & set(error.columns)]):
+            raise
+        remedy = f"If it has another name, set {' and '.join(settings)} in experiment.yaml."
+        raise InputError(f"{error} {remedy}", error.seen) from None
 
 
 def _require_enough(experiment: Experiment, name: str) -> None:

@@ -99,14 +99,15 @@ class Scrubber:
         return None
 
     def _naming(self) -> dict[str, tuple[str, str | None]]:
-        """The columns that name a person under any of the study's designs, and how they are spelt."""
-        found: dict[str, tuple[str, str | None]] = {}
+        """The columns that name a person under any of the study's designs, and how they are spelt.
+
+        Those of exports come first: an export's second header row may spell out the name of an upload's column.
+        """
+        exported = {design.export_id_column: (design.mapping.kind, design.mapping.region) for design in self.designs}
+        ids = [design.roster.id for design in self.designs]
         for design in self.designs:
-            mapping = design.mapping
-            ids = [title for title, own in design.lists.columns.items() if own in (ROSTER_ID, design.roster.id)]
-            found = dict.fromkeys([design.roster.id, *ids], ("text", None)) | found
-            found[design.export_id_column] = mapping.kind, mapping.region
-        return found
+            ids += [title for title, own in design.lists.columns.items() if own in (ROSTER_ID, design.roster.id)]
+        return exported | {column: ("text", None) for column in ids if column not in exported}
 
     def _their_rows(self, table: Table, *, by_id: bool, sent: bool) -> tuple[Bools, dict[int, pd.Series]]:
         """The rows, and for each id or event column the placeholders of their tags, which is all that the audit needs.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import InputError, counted
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine
@@ -68,8 +68,13 @@ def _arms(study: Study) -> list[dict[str, Any]]:
     arm = study.assignments["arm"][rows].astype(np.int64)
     outcome = study.outcomes.value[rows]
     pending = study.outcomes.pending[rows]
-    cells = Cells.tabulate(arm, (len(design.arms),), Cells.of(outcome))
-    assigned, waiting = (np.bincount(each, minlength=len(design.arms)) for each in (arm, arm[pending]))
+    # Where silence will count as 0, an open wave has only its responders so far.
+    settled = study.rows_of(study.closed_waves if design.outcome.silence == "zero" else study.waves)
+    known = Cells.of(study.outcomes.value[settled])
+    means = Cells.tabulate(study.assignments["arm"][settled].astype(np.int64), (len(design.arms),), known)
+    assigned, observed, waiting = (
+        np.bincount(each, minlength=len(design.arms)) for each in (arm, arm[~np.isnan(outcome)], arm[pending])
+    )
     engine, best = Engine(design), dict[str, float]()
     if study.closed_waves and not engine.personal:
         prob_best = engine.prob_best(study.running_statistics(engine))
@@ -79,10 +84,10 @@ def _arms(study: Study) -> list[dict[str, Any]]:
         {
             "arm": name,
             "assigned": int(assigned[k]),
-            "observed": int(cells.n[k]),
+            "observed": int(observed[k]),
             "pending": int(waiting[k]),
-            "missing": int(assigned[k] - cells.n[k] - waiting[k]),
-            "mean": float(cells.mean[k]) if cells.n[k] else None,
+            "missing": int(assigned[k] - observed[k] - waiting[k]),
+            "mean": float(means.mean[k]) if means.n[k] else None,
             "prob_best": best.get(name),
             "last_propensity": last[name] / TOTAL if name in last else None,
         }
@@ -110,5 +115,5 @@ def _notes(experiment: Experiment) -> list[str]:
     if unsent := [wave.number for wave in study.waves if not wave.published]:
         notes.append(f"Wave {unsent[0]} is drawn but not yet exported. The next run finishes that.")
     if strays := sum(entry.body["strays"] for entry in read.values()):
-        notes.append(f"{strays:,} stray rows have been set aside.")
+        notes.append(f"Set aside so far: {counted(strays, 'stray row')}.")
     return notes

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fieldwave.design.errors import counted
 from fieldwave.design.model import Design
 from fieldwave.methods.cells import Bools, Cells, Floats, Ints
 from fieldwave.methods.covariates import EARLIER, Codes, Covariate
@@ -102,10 +103,13 @@ class Study:
 
     @property
     def roster_warnings(self) -> list[str]:
-        unmatched = sum(entry.body["unmatched"] for entry in self.ledger.of_kind("roster")[-1:])
-        if not unmatched:
-            return []
-        return [f"{unmatched:,} rows of {self.design.roster.opt_out_file} match nobody on the roster. Check them."]
+        warnings = []
+        for body in (entry.body for entry in self.ledger.of_kind("roster")[-1:] if entry.body["unmatched"]):
+            lines = ", ".join(map(str, body["unmatched_lines"]))
+            name = self.design.roster.opt_out_file
+            rows = counted(body["unmatched"], "row")
+            warnings.append(f"Nobody on the roster matches {rows} of {name}. Check line {lines}.")
+        return warnings
 
     @property
     def erased_contacts(self) -> list[str]:

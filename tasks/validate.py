@@ -1,5 +1,6 @@
 """The Great Expectations suite that an outcome file must pass, derived from the design."""
 
+import warnings
 from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
@@ -24,7 +25,9 @@ class Check(NamedTuple):
 
 def library() -> Any:
     """Imported on first use, because that takes seconds and a run without new files does not need it."""
-    import great_expectations
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # in notebooks, about progress bars that are off
+        import great_expectations
 
     return great_expectations
 

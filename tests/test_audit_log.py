@@ -123,3 +123,18 @@ def test_one_odd_propensity_is_a_fault_and_mixed_or_coarse_rounding_is_not():
         == "bols"
     )
     assert audit(counted([3, 500, 497], np.repeat([0, 0.5, 0.5], [3, 500, 497]))).ok
+
+
+@pytest.mark.parametrize(("mixed", "ok"), [(0.15, True), (0.45, False)])
+def test_a_floor_that_was_mixed_in_passes_if_it_is_the_claimed_one(mixed, ok):
+    random, rows, counts = np.random.default_rng(0), [], np.ones((2, 3))
+    for wave in range(6):
+        best = np.bincount(random.beta(counts[1], counts[0], (100_000, 3)).argmax(1), minlength=3) / 100_000
+        p = (1 - mixed) * best + mixed / 3
+        arm = random.choice(3, 300, p=p)
+        y = (random.random(300) < np.array([0.2, 0.25, 0.27])[arm]) * 1
+        np.add.at(counts, (y, arm), 1)
+        rows.append(pd.DataFrame({"wave": wave, "arm": arm, "p": p[arm], "y": y}))
+    options = {"arm": "arm", "wave": "wave", "propensity": "p", "outcome": "y", "rule": "thompson", "floor": 0.05}
+    found = fieldwave.audit_log(pd.concat(rows), **options)
+    assert (found.ok, "mixed in" in " ".join(found.findings["message"])) == (ok, ok)

@@ -144,7 +144,7 @@ def test_bounces_stay_in_their_arm_and_a_file_saved_again_corrects_itself(field)
     study.drop("log.csv", rows)
     study.run()
     study.drop("log.csv", rows.replace("sent", "opened"))
-    assert "20 replace earlier ones" in study.run().notes[0]
+    assert "20 earlier values replaced" in study.run().notes[0]
     study.drop("old-copy.csv", rows)
     study.run()
     assert [(arm["observed"], arm["mean"]) for arm in fieldwave.status(study.root).arms] == [(20, 1), (20, 0), (20, 1)]
@@ -178,3 +178,34 @@ def test_a_key_that_sets_a_preset_back_to_the_default_holds(field):
     study = field(export={"preset": "qualtrics", "responders_only": False, "combine": "refuse", "ignore": {}})
     assert study.run().action == "issued"
     assert (study.study.design.mapping.combine, study.run().action) == ("refuse", "waiting")
+
+
+@pytest.mark.parametrize("preset", EXPORTS)
+def test_an_erasure_leaves_each_tools_export_readable(field, preset):
+    roster = people(30, firstname="A", lastname="B", label="C")
+    settings = {"export": {"preset": preset}, "lists": {"preset": preset}, "outcome": WINDOW}
+    study = field(units=roster, waves={"count": 1, "size": 30}, **settings)
+    study.run(day(0))
+    study.drop(*EXPORTS[preset][:2], at=day(2))
+    study.run(day(2))
+    assert "Deleted, as they named an erased person" in fieldwave.erase(study.root, "00000")
+    assert (study.faults(), study.counts()[0]) == (set(), EXPORTS[preset][2])
+
+
+def test_a_phone_column_under_another_name_is_explained_and_then_dialled_in_one_form(field):
+    roster = people(200).rename(columns={"phone": "Mobile"}).assign(Mobile=lambda rows: "0" + rows["Mobile"].str[3:])
+    study = field(units=roster, export={"preset": "twilio"}, lists={"preset": "twilio"})
+    assert "no column 'phone' in" in (said := cli("run", study.root).stderr)
+    assert "set export.match and lists.columns" in said
+    study.edit(export={"preset": "twilio", "match": "Mobile", "region": "IN"}, lists={"columns": {"To": "Mobile"}})
+    study.run()
+    sent = pd.read_csv(study.list_path(1).with_name("send") / "01-control.csv", dtype=str)
+    assert sent["To"].str.fullmatch(r"\+9198765\d{5}").all()
+
+
+def test_responders_in_an_open_wave_are_counted_but_do_not_inflate_the_mean(field):
+    study = field(outcome=WINDOW)
+    study.run(day(0))
+    study.drop("1.csv", study.outcomes(1).query("outcome == 1"), at=day(2))
+    study.run(day(2))
+    assert {(arm["observed"] > 0, arm["mean"]) for arm in fieldwave.status(study.root).arms} == {(True, None)}

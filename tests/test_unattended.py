@@ -135,7 +135,7 @@ def test_top_ups_eligibility_opt_outs_and_a_short_last_wave(field):
     (study.root / "opt-outs.csv").write_text("\n".join(["Contact", *leaving, "stranger@example.org"]))
     study.run()
     study.respond(1)
-    assert "1 rows of opt-outs.csv match nobody" in cli("status", study.root).stdout
+    assert "Nobody on the roster matches 1 row of opt-outs.csv" in cli("status", study.root).stdout
     assert study.run().message == "Waiting for 35 more units on the roster, for wave 2."
     (study.root / "opt-outs.csv").write_text("id\n100\n")
     study.set_roster(pd.concat([people(51, 100, age=40, consent="TRUE"), first]))
@@ -266,7 +266,7 @@ def test_blanks_in_a_correction_change_nothing_and_an_edited_submission_is_taken
         study.run()
         assert set(study.study.outcomes.value[:60]) == {value}
     study.drop("corrections/fix.csv", rows.assign(outcome=[0] + [None] * 59))
-    assert "1 replace earlier ones" in study.run().notes[0]
+    assert "1 earlier value replaced" in study.run().notes[0]
     assert study.study.outcomes.value[:60].sum() == 59
 
 
@@ -304,3 +304,10 @@ def test_a_study_in_which_every_outcome_is_missing_ends_in_a_report_that_says_so
     study.run()
     fieldwave.close(study.root, 1, "nothing came")
     assert "No arm can be compared" in study.complete()["summary"][0]
+
+
+def test_a_bare_opt_out_list_may_mix_ids_and_addresses(field):
+    study = field(units=62, waves={"count": 1, "size": 62})
+    (study.root / "opt-outs.csv").write_text("7\nperson.8@example.org\n9\nnobody@example.org\n")
+    assert "Nobody on the roster matches 1 row of opt-outs.csv. Check line 4." in study.run().notes
+    assert set(study.roster["id"]) - set(study.listed(1)["id"]) == {"00007", "00008", "00009"}

@@ -85,22 +85,37 @@ def replay_rule(log: Log, engine: Engine) -> Floats:
     return np.array(found)
 
 
-def check_rule(log: Log, engine: Engine, tolerance: float) -> Iterator[Finding]:
-    assert log.table is not None
-    expected = replay_rule(log, engine)
+def _floored(shares: Floats, floor: float) -> dict[str, Floats]:
+    """The usual ways to apply a floor."""
+    raised = np.maximum(shares, floor)
+    return {
+        "taken from the others' excess": with_floor(shares, np.asarray(floor)),
+        "mixed in as equal shares": floor + (1 - shares.shape[-1] * floor) * shares,
+        "applied by clipping and rescaling": raised / raised.sum(-1, keepdims=True),
+    }
+
+
+def check_rule(log: Log, engine: Engine, floor: float, tolerance: float) -> Iterator[Finding]:
+    """`engine` has a negligible floor. The claimed one is applied in whichever way fits the log best."""
+    logged = log.table
+    assert logged is not None
+    ways = _floored(replay_rule(log, engine), floor)
+    way = min(ways, key=lambda each: np.nansum(np.abs(logged - ways[each])))
+    expected = ways[way]
     allowed = tolerance + rounding(log)
-    gap = np.nan_to_num(np.abs(log.table - expected))
+    gap = np.nan_to_num(np.abs(logged - expected))
     wrong = np.flatnonzero(gap.max((1, 2)) > allowed)
     for wave in wrong[:MOST]:
         stratum, arm = np.unravel_index(gap[wave].argmax(), gap[wave].shape)
         message = (
-            f"Arm '{log.arms[arm]}' has a propensity of {log.table[wave, stratum, arm]:.4f}, but {engine.kind} "
+            f"Arm '{log.arms[arm]}' has a propensity of {logged[wave, stratum, arm]:.4f}, but {engine.kind} "
             f"gives {expected[wave, stratum, arm]:.4f} on the earlier outcomes."
         )
         yield Finding("rule", "fault", log.waves[wave], message)
     if not len(wrong):
-        yield Finding("rule", "note", None, f"{engine.kind} yields every logged propensity, within {gap.max():.1e}.")
-    elif np.nan_to_num(np.abs(log.table[1:] - expected[:-1])).max(initial=0) <= allowed:
+        message = f"{engine.kind} yields every logged propensity within {gap.max():.1e}, with the floor {way}."
+        yield Finding("rule", "note", None, message)
+    elif np.nan_to_num(np.abs(logged[1:] - expected[:-1])).max(initial=0) <= allowed:
         yield Finding(
             "pattern",
             "note",

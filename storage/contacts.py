@@ -10,16 +10,17 @@ from fieldwave.storage import identities
 from fieldwave.storage.table import Table
 
 SAMPLE = 2000
-_SPACING = r"[\s().+'/-]"  # what people put between the digits of a phone number
+_SPACING = r"\s().+'/-"  # what people put between the digits of a phone number
 
 
 def keys(text: pd.Series) -> pd.Series:
     """Email addresses in lower case and the last nine digits of phone numbers, by row; other cells are left out."""
     emails = text[text.str.contains("@", regex=False)].str.strip().str.lower()
-    phones = text[text.str.fullmatch(rf"{_SPACING}*(\d{_SPACING}*){{9,15}}")].str.lstrip("+")
+    long = text[text.str.len() >= 9]
+    phones = long[long.str.contains(rf"^[\d{_SPACING}]+$")].str.lstrip("+")
     if not phones.str.isdecimal().all():
-        phones = phones.str.replace(_SPACING, "", regex=True)
-    return pd.concat([emails, phones.str[-9:]])
+        phones = phones.str.replace(f"[{_SPACING}]", "", regex=True)
+    return pd.concat([emails, phones[phones.str.len().between(9, 15)].str[-9:]])
 
 
 def anywhere(table: Table) -> pd.Series:

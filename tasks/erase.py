@@ -31,7 +31,8 @@ def erase(folder: str | Path, person: str) -> str:
         if experiment.study.units["standing"][unit] != ERASED:
             _record(experiment, people, unit)
         changed, deleted, left = _scrub_files(experiment)
-        done = f"Erased from the roster's copy and from {counted(len(changed), 'file')}: {', '.join(changed[:20]) or 'none'}."
+        names = ", ".join(changed[:20]) or "none"
+        done = f"Erased from the roster's copy and from {counted(len(changed), 'file')}: {names}."
         if deleted:
             done += f" {_deletions(deleted)}"
         if left:

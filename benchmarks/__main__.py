@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ["coverage", "rules", "audits", "targeting", "scheduling", "rollouts", "speed", "interfaces"]
+NAMES = ["coverage", "rules", "audits", "targeting", "scheduling", "rollouts", "speed", "interfaces", "limits"]
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 for name in sys.argv[1:] or NAMES:

@@ -19,7 +19,7 @@ from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.readers import FileOrFrame, open_table
 from fieldwave.storage.table import Table, cell_text, plain
 
-MAX_CELLS = 20_000_000
+MAX_CELLS = 5_000_000
 ODD_ROWS = 0.005
 
 

@@ -9,7 +9,7 @@ from fieldwave.design.errors import InputError
 from fieldwave.methods.panel.twoway import Panel
 from fieldwave.storage.readers import FileOrFrame, open_table
 
-MAX_CELLS, MAX_PERIODS = 5_000_000, 1000
+MAX_CELLS, MAX_PERIODS = 2_000_000, 1000
 
 
 class PanelFile(NamedTuple):

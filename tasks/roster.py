@@ -8,7 +8,9 @@ import numpy as np
 from fieldwave.design.errors import InputError, MissingColumns
 from fieldwave.design.field import ROSTER_ID
 from fieldwave.design.model import Design
+from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.policies.model import require_fittable
 from fieldwave.storage import identities
 from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.files import read_bytes, sha256
@@ -17,7 +19,7 @@ from fieldwave.storage.table import Table
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.reinvitation import opted_out
 from fieldwave.tasks.roster_update import RosterUpdate
-from fieldwave.tasks.study import OPTED_OUT
+from fieldwave.tasks.study import OPTED_OUT, Study
 
 
 def update_roster(experiment: Experiment, *, save: bool = True) -> list[str]:
@@ -42,9 +44,8 @@ def update_roster(experiment: Experiment, *, save: bool = True) -> list[str]:
     if not experiment.study.all_waves:
         body["codebook"] = [each.recorded() for each in fit_codebook(table, design.roster.covariates)]
     experiment.append("roster", body, roster=update.changes())
-    encode(table, experiment.study.roster_covariates)  # a bad cell is refused now, while its line is known
-    if hasattr((engine := Engine(design)).rule, "check_codebook"):
-        engine.rule.check_codebook(experiment.study.codebook, engine.parameters)
+    # A bad cell is refused now, while its line is known.
+    _require_usable(experiment.study, encode(table, experiment.study.roster_covariates))
     if not experiment.study.all_waves:
         _require_enough(experiment, table.name)
     if save:
@@ -77,6 +78,17 @@ def _read_roster(design: Design, data: bytes, name: str) -> Table:
             raise
         remedy = f"If it has another name, set {' and '.join(settings)} in experiment.yaml."
         raise InputError(f"{error} {remedy}", error.seen) from None
+
+
+def _require_usable(study: Study, codes: Codes) -> None:
+    """Covariates cannot change once a wave is out, so what would stop wave 2 must stop wave 1."""
+    engine = Engine(study.design)
+    if hasattr(engine.rule, "check_codebook"):
+        engine.rule.check_codebook(study.codebook, engine.parameters)
+    if (engine.personal and engine.kind != "rollout") or study.design.analysis.targeting:
+        columns = features(study.roster_covariates, codes[:1], fitted_on=codes).shape[1]
+        own_past = 2 * (len(study.codebook) - len(study.roster_covariates))
+        require_fittable(len(study.design.arms), 1 + columns + own_past)
 
 
 def _require_enough(experiment: Experiment, name: str) -> None:

@@ -6,6 +6,8 @@ import sys
 import zipfile
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.test_design import BASE
@@ -19,6 +21,21 @@ def design(text):
         return ["status", folder]
 
     return make
+
+
+def study(text, command, *options, **columns):
+    def make(folder):
+        (folder / "experiment.yaml").write_text(BASE + text)
+        pd.DataFrame({"id": range(6000)} | columns).to_csv(folder / "roster.csv", index=False)
+        return [command, folder, *options]
+
+    return make
+
+
+def empty_parquet(folder):
+    columns = dict.fromkeys(["y", "arm", "wave", *map(str, range(997))], pa.nulls(500_001))
+    pq.write_table(pa.table(columns), folder / "log.parquet")
+    return ["analyze", folder / "log.parquet", *LOG]
 
 
 def table(rows, command=("analyze", *LOG), name="log.csv"):
@@ -58,10 +75,27 @@ CASES = {
     "over 5000 columns": table({"y": [1], "arm": 1, "wave": 1} | dict.fromkeys(range(5000), 0)),
     "more than 500 different values": table({"y": 1, "arm": range(10**5), "wave": 1}),
     "more than 200,000 different values": table({"y": 1, "arm": 1, "wave": range(200_001)}),
-    "above 20,000,000": table({"y": 1, "arm": list(range(500)) * 100, "wave": range(50_000)}),
-    "the limits are 5,000,000 cells": table(
+    "above 5,000,000": table({"y": 1, "arm": list(range(500)) * 100, "wave": range(50_000)}),
+    "the limits are 2,000,000 cells": table(
         {"y": 1, "unit": range(10**4), "on": 0},
         ["analyze-panel", "--unit", "unit", "--period", "unit", "--outcome", "y", "--treated", "on"],
+    ),
+    "and 1,001 periods": table(
+        {"y": 1, "unit": 1, "period": range(1001), "on": 0},
+        ["analyze-panel", "--unit", "unit", "--period", "period", "--outcome", "y", "--treated", "on"],
+    ),
+    "more than 500,000,000 cells": empty_parquet,
+    "more than 50,000 values": design(BASE + f"retired: {[0] * 50_000}"),
+    "10 levels": design(BASE + "retired: " + "[" * 11 + "]" * 11),
+    "more than 5,000 strata": study("roster: {strata: id}", "register"),
+    "covariate columns is above 5,000": study(
+        f"rule: tree_bagging\nroster: {{covariates: {[f'x{n}' for n in range(60)]}}}",
+        "register",
+        **{f"x{n}": [f"level {row % 30}" for row in range(6000)] for n in range(60)},
+    ),
+    "from 2 to 10,000,000": study("", "plan", "--truth", ".1,.2,.3", "--replicates", "10000001"),
+    "Ask for fewer replicates": study(
+        "", "plan", "--truth", ".1,.2,.3", "--replicates", "10000000", "--strata-shifts", ",".join("0" * 50)
     ),
 }
 

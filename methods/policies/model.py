@@ -25,13 +25,17 @@ def prior_precision(features: int) -> Floats:
     return np.diag([0.25, *[2.0 * (features - 1)] * (features - 1)])
 
 
-def coefficients(summed: Floats, likeness: Floats | None = None) -> Floats:
-    """(arm, feature). `likeness` is the prior correlation of the arms' coefficients; by default they share half."""
-    arms, features = summed.shape[:2]
+def require_fittable(arms: int, features: int) -> None:
     if arms * features > MAX_COEFFICIENTS:
         raise InputError(
             f"{arms} arms × {features} covariate columns is above {MAX_COEFFICIENTS:,}. Use fewer covariates."
         )
+
+
+def coefficients(summed: Floats, likeness: Floats | None = None) -> Floats:
+    """(arm, feature). `likeness` is the prior correlation of the arms' coefficients; by default they share half."""
+    arms, features = summed.shape[:2]
+    require_fittable(arms, features)
     system = np.kron(np.linalg.inv((1 + np.eye(arms)) / 2 if likeness is None else likeness), prior_precision(features))
     system.reshape(arms, features, arms, features)[np.arange(arms), :, np.arange(arms)] += summed[..., :-1]
     return np.asarray(np.linalg.solve(system, summed[..., -1].ravel()), float).reshape(arms, features)

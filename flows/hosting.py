@@ -48,7 +48,8 @@ def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
             with get_client(sync_client=True) as client:
                 if client.api_healthcheck():
                     raise InputError(
-                        f"The Prefect server at {url} does not answer. Start it, or unset PREFECT_API_URL."
+                        f"The Prefect server at {url} does not answer. "
+                        "Start it, or unset PREFECT_API_URL (in the environment, or in your Prefect profile)."
                     )
     else:
         server = _temporary_server()

@@ -10,7 +10,8 @@ from fieldwave.storage import identities
 from fieldwave.storage.table import Table
 
 SAMPLE = 2000
-_SPACING = r"\s().+'/-"  # what people put between the digits of a phone number
+# What people put between the digits of a phone number, and the invisible marks that come with a pasted one.
+_SPACING = "\\s\u00a0\u200e\u200f\u2011\u2013\u202a\u202c\u202d\u202f().+'/-"
 
 
 def keys(text: pd.Series) -> pd.Series:

@@ -6,10 +6,13 @@ import zipfile
 
 import pandas as pd
 
+from fieldwave.storage import contacts
 from fieldwave.storage.files import MAX_BYTES
 
 DISTINCTIVE = 6  # characters; a shorter value elsewhere is more likely something else
 REDACTED = "[erased]"
+_MARKS = " ()./-"
+_GAP = f"[{_MARKS}]{{0,2}}"
 
 
 def _folded(text: str) -> str:
@@ -21,12 +24,20 @@ class Mentions:
     def __init__(self, values: pd.Series) -> None:
         words = values[(values.str.len() >= DISTINCTIVE) & ~values.str.fullmatch(r"\d{0,8}")].tolist()
         self._words = list(map(_folded, words))
-        self._pattern = re.compile(rf"(?<![\w.@-])({'|'.join(map(re.escape, words))})(?![\w@-]|\.\w)", re.I)
+        # A phone number may be spaced in any way, with or without its country's code.
+        self._numbers = [key for key in contacts.keys(values) if "@" not in key]
+        numbers = [rf"\+?(?:\d{{1,3}}{_GAP}){{0,2}}{_GAP.join(digits)}" for digits in self._numbers]
+        either = "|".join([*map(re.escape, words), *numbers])
+        self._pattern = re.compile(rf"(?<![\w.@-])({either})(?![\w@-]|\.\w)", re.I)
 
     def _perhaps(self, text: str) -> bool:
         """Many times quicker than the pattern."""
         folded = _folded(text) if self._words else ""
-        return any(word in folded for word in self._words)
+        if any(word in folded for word in self._words):
+            return True
+        for mark in _MARKS if self._numbers else "":
+            folded = folded.replace(mark, "")
+        return any(digits in folded for digits in self._numbers)
 
     def redacted(self, text: str) -> str:
         return self._pattern.sub(REDACTED, text) if self._perhaps(text) else text

@@ -5,7 +5,8 @@ import io
 import json
 import warnings
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
@@ -24,6 +25,8 @@ from fieldwave.storage.table import Table, cell_text, plain, to_text
 HEADER_LINES = 50
 MAX_COLUMNS = 5000
 MAX_CELLS = 500_000_000
+DELIMITERS = ",;\t|"
+TYPED_FILES = (".dta", ".parquet", ".json", ".jsonl", ".ndjson")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 FileOrFrame: TypeAlias = str | Path | pd.DataFrame
 
@@ -40,14 +43,21 @@ def read_table(data: bytes, name: str, required: Sequence[str]) -> Table:
         raise InputError(f"{name} is empty. If it is still being copied, run again when it is whole.")
     suffix = PurePath(name).suffix.lower()
     reader = _spreadsheet if suffix in SPREADSHEETS else _READERS.get(suffix, _delimited)
-    try:
+    with reading(name):
         return _checked(reader(data, name, required), required)
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Each format's library has its own errors for a damaged file."""
+    try:
+        yield
     except (InputError, MemoryError):
         raise
-    except Exception as error:  # each format's library has its own errors for a damaged file
+    except Exception as error:
         raise InputError(
-            f"{name} is not a readable {suffix or 'text'} file. If it is still being copied, run again when it is "
-            "whole; otherwise export it again.",
+            f"{name} is not a readable {PurePath(name).suffix.lower() or 'text'} file. If it is still being copied, "
+            "run again when it is whole; otherwise export it again.",
             [error],
         ) from None
 
@@ -89,7 +99,7 @@ def _no_header(name: str, lacking: list[str], cells: Sequence[str]) -> InputErro
 def _delimited(data: bytes, name: str, required: Sequence[str]) -> Table:
     text = as_text(data, name).rstrip("\x1a")
     top = list(islice(io.StringIO(text[:2_000_000], newline=""), HEADER_LINES))
-    options = [(line, mark) for line in range(len(top)) for mark in ",;\t|"]
+    options = [(line, mark) for line in range(len(top)) for mark in DELIMITERS]
     rows = [next(csv.reader(top[line:], delimiter=mark)) for line, mark in options]
     best, lacking = _find_header(rows, required)
     (skip, mark), header = options[best], rows[best]
@@ -147,17 +157,21 @@ def _record_lines(text: str, name: str, mark: str, skip: int, width: int) -> Int
     return np.array(lines)
 
 
-def _spreadsheet(data: bytes, name: str, required: Sequence[str]) -> Table:
+def read_sheets(data: bytes, name: str) -> dict[str, pd.DataFrame]:
     parts = zipfile.ZipFile(buffer).infolist() if zipfile.is_zipfile(buffer := io.BytesIO(data)) else []
     if sum(part.file_size for part in parts) > MAX_BYTES // 2:
         raise InputError(f"{name} unpacks to more than {MAX_BYTES // 2_000_000} MB. Save it as CSV.")
-    sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="calamine")
+    return dict(pd.read_excel(io.BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="calamine"))
+
+
+def _spreadsheet(data: bytes, name: str, required: Sequence[str]) -> Table:
+    sheets = read_sheets(data, name)
     found: dict[str, Table] = {}
     closest = InputError(f"{name} is empty.")
     for title, sheet in reversed(sheets.items()):
         rows = [[cell_text(cell) for cell in row] for row in sheet.head(HEADER_LINES).to_numpy()]
         best, lacking = _find_header(rows, required)
-        if rows and (lacking or (found and not required)):
+        if rows and lacking:
             closest = _no_header(name, lacking, rows[best])
         elif rows:
             body = pd.DataFrame({index: to_text(column) for index, column in sheet[best + 1 :].items()})

@@ -42,7 +42,7 @@ def to_csv(frame: pd.DataFrame) -> bytes:
     return sink.getvalue()
 
 
-def to_xlsx(frame: pd.DataFrame) -> bytes:
+def to_xlsx(frame: pd.DataFrame, *, titled: bool = True) -> bytes:
     """Every cell is text, so nothing is run, rounded or stripped of its plus sign."""
     import xlsxwriter
 
@@ -56,7 +56,7 @@ def to_xlsx(frame: pd.DataFrame) -> bytes:
         sheet.freeze_panes(1, 0)
         for column, (title, cells) in enumerate(frame.items()):
             sheet.set_column(column, column, 22, text)
-            for row, cell in enumerate([title, *cells.tolist()]):
+            for row, cell in enumerate([title, *cells.tolist()] if titled else cells.tolist()):
                 sheet.write_string(row, column, str(cell))
     return sink.getvalue()
 
@@ -83,7 +83,8 @@ def rewritten(table: Table) -> bytes:
         return to_parquet(named)
     if suffix in (".json", ".jsonl", ".ndjson"):
         return str(table.as_text().to_json(orient="records", lines=suffix != ".json", force_ascii=False)).encode()
+    titled = any(table.header)
     if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return to_xlsx(table.as_text())
-    text = str(table.as_text().to_csv(index=False, sep=table.delimiter, lineterminator="\n"))
+        return to_xlsx(table.as_text(), titled=titled)
+    text = str(table.as_text().to_csv(index=False, header=titled, sep=table.delimiter, lineterminator="\n"))
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents

@@ -90,9 +90,12 @@ def audit_log(
 
 
 def _floor(log: Log, claimed: float | None) -> float:
-    """With no floor claimed, the least logged propensity is taken as one: where there was none, it changes nothing."""
+    """With no floor claimed, the least logged propensity is taken as one: where there was none, it changes nothing.
+
+    It counts up to half of an equal share, or a log that never adapted would fit every rule.
+    """
     assert log.propensity is not None
-    return min(claimed or float(log.propensity[log.assigned > 0].min()), 1 / len(log.arms))
+    return min(claimed or min(float(log.propensity[log.assigned > 0].min()), 0.5 / len(log.arms)), 1 / len(log.arms))
 
 
 def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int) -> Engine:

@@ -17,7 +17,7 @@ from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.readers import read_table
 from fieldwave.storage.table import Table
 from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.reinvitation import opted_out
+from fieldwave.tasks.opt_outs import opted_out
 from fieldwave.tasks.roster_update import RosterUpdate
 from fieldwave.tasks.study import OPTED_OUT, Study
 

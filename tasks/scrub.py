@@ -1,5 +1,6 @@
 """One file without the erased people in it."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,16 @@ from fieldwave.methods.cells import Bools, Ints
 from fieldwave.methods.keys import Words
 from fieldwave.storage import contacts, identities, outbox
 from fieldwave.storage.files import read_bytes
+from fieldwave.storage.grids import read_grids
 from fieldwave.storage.mentions import REDACTED, Mentions
-from fieldwave.storage.readers import SPREADSHEETS, read_table
+from fieldwave.storage.readers import SPREADSHEETS, TYPED_FILES, read_table
 from fieldwave.storage.table import Table, plain
 from fieldwave.storage.writers import rewritten
 from fieldwave.tasks.experiment import Experiment
+from fieldwave.tasks.opt_outs import named_ids
 from fieldwave.tasks.study import ERASED
 
-TABLE_FILES = (*SPREADSHEETS, ".csv", ".tsv", ".dta", ".parquet", ".json", ".jsonl", ".ndjson")
+TABLE_FILES = (*SPREADSHEETS, *TYPED_FILES, ".csv", ".tsv")
 
 
 def identifying(experiment: Experiment, people: Table, units: Ints) -> pd.Series:
@@ -59,9 +62,8 @@ class Scrubber:
         self.tags = np.concatenate([known["tag"][theirs], known["address"][theirs]])
         self.others = pd.Index(np.concatenate([known["tag"][~theirs], known["address"][~theirs]])).unique()
         self.designs = [study.before(entry.seq + 1).design for entry in study.ledger.of_kind("design")]
-        self.rosters = [
-            self.folder.root / name for name in (study.design.roster.file, study.design.roster.opt_out_file)
-        ]
+        self.roster = self.folder.root / study.design.roster.file
+        self.opt_outs = self.folder.root / study.design.roster.opt_out_file
         # What they are called is known only until the first scrub is over. After that, only the tags are.
         self.people = identities.read_people(self.folder)
         self.mentions = Mentions(identifying(experiment, self.people, self.units))
@@ -70,11 +72,15 @@ class Scrubber:
         """Raises InputError for a file that names the person and cannot be rewritten."""
         archived = path.is_relative_to(self.folder.archive)
         outcomes = archived or path.is_relative_to(self.folder.inbox)
-        ours = outcomes or path in self.rosters or path.is_relative_to(self.folder.outbox)
-        table = self._table(path, data) if ours or path.suffix.lower() in TABLE_FILES else None
+        ours = outcomes or path in (self.roster, self.opt_outs) or path.is_relative_to(self.folder.outbox)
+        table = self._table(path, data, ours=ours) if ours or path.suffix.lower() in TABLE_FILES else None
         if table is not None:
             before = table.frame.copy()
             rows, stand_ins = self._their_rows(table, by_id=ours, sent=path.parent.name == "send")
+            if path == self.opt_outs:
+                ids = named_ids(table, self.study.design.roster.id)[0]
+                rows |= self.study.erased_alias(identities.tags(self.secret, ids, "contact")) >= 0
+                rows |= np.isin(identities.tags(self.secret, ids), self.tags)
             if outcomes or path.name == outbox.LIST:
                 table = self._blanked(table, rows, stand_ins)
             else:
@@ -88,14 +94,17 @@ class Scrubber:
             return data
         if b"\0" in data:
             raise InputError("not a text file")
-        return self.mentions.redacted(data.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+        for encoding in ("utf-8", "cp1252"):  # either way, every other byte stays as it is
+            data = self.mentions.redacted(data.decode(encoding, "surrogateescape")).encode(encoding, "surrogateescape")
+        return data
 
-    def _table(self, path: Path, data: bytes) -> Table | None:
-        for required in [*([column] for column in self._naming()), []]:
-            try:
-                return read_table(data, path.name, required)
-            except InputError:
-                continue
+    def _table(self, path: Path, data: bytes, *, ours: bool) -> Table | None:
+        """Under its header if it is the study's own and names people by a known column; otherwise cell by cell."""
+        for column in self._naming() if ours and path != self.opt_outs else ():
+            with suppress(InputError):
+                return read_table(data, path.name, [column])
+        with suppress(InputError):
+            return next(iter(read_grids(data, path.name)), None)
         return None
 
     def _naming(self) -> dict[str, tuple[str, str | None]]:

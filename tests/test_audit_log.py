@@ -138,3 +138,10 @@ def test_a_floor_that_was_mixed_in_passes_if_it_is_the_claimed_one(mixed, ok):
     options = {"arm": "arm", "wave": "wave", "propensity": "p", "outcome": "y", "rule": "thompson", "floor": 0.05}
     found = fieldwave.audit_log(pd.concat(rows), **options)
     assert (found.ok, "mixed in" in " ".join(found.findings["message"])) == (ok, ok)
+
+
+def test_a_log_that_never_adapted_does_not_fit_an_adaptive_rule():
+    frame = pd.DataFrame({"wave": np.arange(1200) // 200, "arm": np.arange(1200) % 2, "p": 0.5})
+    frame["y"] = np.random.default_rng(0).random(1200) < 0.1 + 0.5 * frame["arm"]
+    options = {"arm": "arm", "wave": "wave", "propensity": "p", "outcome": "y"}
+    assert [fieldwave.audit_log(frame, rule=rule, **options).ok for rule in ("thompson", "uniform")] == [False, True]

@@ -109,11 +109,13 @@ def check_rule(log: Log, engine: Engine, floor: float, tolerance: float) -> Iter
         stratum, arm = np.unravel_index(gap[wave].argmax(), gap[wave].shape)
         message = (
             f"Arm '{log.arms[arm]}' has a propensity of {logged[wave, stratum, arm]:.4f}, but {engine.kind} "
-            f"gives {expected[wave, stratum, arm]:.4f} on the earlier outcomes."
+            f"gives {expected[wave, stratum, arm]:.4f} on the earlier outcomes, with a floor of {floor:.3g}."
         )
         yield Finding("rule", "fault", log.waves[wave], message)
     if not len(wrong):
-        message = f"{engine.kind} yields every logged propensity within {gap.max():.1e}, with the floor {way}."
+        message = (
+            f"{engine.kind} yields every logged propensity within {gap.max():.1e}; a floor of {floor:.3g} is {way}."
+        )
         yield Finding("rule", "note", None, message)
     elif np.nan_to_num(np.abs(logged[1:] - expected[:-1])).max(initial=0) <= allowed:
         yield Finding(

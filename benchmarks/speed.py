@@ -217,9 +217,7 @@ def workloads(folder):
 
 
 def main():
-    with (
-        tempfile.TemporaryDirectory() as scratch
-    ):  # first, while this process is small: children inherit its peak memory
+    with tempfile.TemporaryDirectory() as scratch:  # first, while this process is small
         os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
         yield "commands", markdown(["Command", "Wall time", "Peak memory"], commands(Path(scratch)))
         yield "workloads", markdown(["Work", "Wall time", "Peak memory so far"], workloads(Path(scratch)))

@@ -107,11 +107,11 @@ def slots(result: Result) -> Figure:
     figure, (axes,) = panels(3.0)
     places = np.arange(len(result.slots))
     step = -(-len(result.slots) // 46)
-    handles = {"calls": axes.bar(places, result.slots["calls"], color=COLOURS[0])}
+    handles: dict[str, object] = {"calls": axes.bar(places, result.slots["calls"], color=COLOURS[0])}
     if result.slots["limit"].notna().any():
         handles["limit"] = axes.hlines(
             result.slots["limit"].astype(float), places - 0.45, places + 0.45, color=COLOURS[1]
-        )  # type: ignore[assignment]
+        )
     axes.set_xticks(
         places[::step],
         [short(name, 14) for name in result.slots["slot"][::step]],

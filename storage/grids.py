@@ -29,7 +29,8 @@ def read_grids(data: bytes, name: str) -> list[Table]:
         return [read_table(data, name, [])]
     with reading(name):
         if suffix not in SPREADSHEETS:
-            return [_delimited(as_text(data, name), name)]
+            text = as_text(data, name)
+            return [_delimited(text, name)] if text.strip() else []
         sheets = [sheet for sheet in read_sheets(data, name).values() if not sheet.empty]
         grids = [_grid(name, sheet.apply(to_text), range(1, len(sheet) + 1)) for sheet in sheets]
     for grid in grids:

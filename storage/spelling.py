@@ -83,9 +83,8 @@ def moments(text: pd.Series, day_first: bool | None = None) -> list[Floats]:
         day, month = (parts[0], parts[1]) if order else (parts[1], parts[0])
         valid = pd.to_numeric(month).fillna(1) <= 12
         iso = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + rest).fillna(text).where(valid)
-        iso = iso.where(
-            iso.str.contains(r"\d{4}|\d\W+[^\W\d]+\W+\d\d", na=False)
-        )  # without a year, January would come first
+        has_year = iso.str.contains(r"\d{4}|\d\W+[^\W\d]+\W+\d\d", na=False)
+        iso = iso.where(has_year)  # without one, January would come first
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about time zone abbreviations, which then count as no date
             parsed = pd.to_datetime(iso, format="mixed", utc=True, errors="coerce")

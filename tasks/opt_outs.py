@@ -48,7 +48,8 @@ def _rows(sheet: Table, positions: pd.Index) -> Bools:
 
 
 def _filled_cells(sheet: Table) -> Ints:
-    return np.asarray((sheet.as_text() != "").sum(axis=1))
+    filled = [sheet.text_at(position).str.strip() != "" for position in range(len(sheet.header))]
+    return np.asarray(np.sum(filled, axis=0))
 
 
 def _contacts(sheet: Table) -> pd.Series:

@@ -25,7 +25,7 @@ LISTS = {
     "a note with commas.csv": f"email;note\n{A};\n{B};\n{C};angry, moved, do not call\n",
     "a title.csv": f"Opt-outs\n\nname,email\nx,{A}\ny,{B}\nz,{C}\n",
     "ids under a title.csv": "Opt-outs 2027\nwhy;ID\nx;1\ny;00002\n;3\n",
-    "ids alone.csv": "00001\n2\n3\n",
+    "ids alone.csv": "00001\n2\n  \n3\n",
     "an address, then ids.csv": f"{A}\n2\n3,moved\n",
     "pasted.csv": f"Someone <{A.upper()}>\n\u202a+91 98765 00002\u202c\nmailto:{C}\n",
     "numbered rows.csv": f"7,{A}\n8,{B}\n9,{C}\n",
@@ -63,8 +63,11 @@ def test_an_erasure_takes_only_that_person_off_the_list(field, name):
 
 def test_an_emptied_list_stops_nothing(field):
     study = registered(field, "out.csv", f"email\n{A}\n")
+    (study.root / "empty.csv").touch()
     fieldwave.erase(study.root, A)
     assert study.run().action == "issued"
+    (study.root / "out.csv").write_text("\r\n", "utf-8-sig")
+    assert study.run().action == "waiting"
 
 
 def test_lines_that_name_nobody_are_reported_and_a_table_without_names_is_refused(field):

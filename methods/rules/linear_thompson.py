@@ -25,9 +25,8 @@ def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: P
         x = model.with_intercept(features(past.codebook, past.codes))
         y = past.outcome - past.outcome.mean()
         weight = past.propensity ** -float(parameters.balanced)
-        weight *= (np.bincount(past.arm, weight) / np.maximum(np.bincount(past.arm, weight**2), 1e-300))[
-            past.arm
-        ]  # each arm's effective size
+        to_effective_size = np.bincount(past.arm, weight) / np.maximum(np.bincount(past.arm, weight**2), 1e-300)
+        weight *= to_effective_size[past.arm]
         summed = model.moments(x, past.arm, y, arms, weight)
         covariance = np.linalg.inv(summed[..., :-1] + model.prior_precision(x.shape[1]))
         slopes = (covariance @ summed[..., -1:])[..., 0]

@@ -30,8 +30,9 @@ def counterfactual_coverage(treated, runs):
     for seed in range(runs):
         start = np.where(np.arange(40) < treated, 8 + np.arange(40) % 2 * 2, 99)[:, None]
         panel = Panel(past_panel(40, 12, seed) + (on := np.arange(12) >= start), on)
+        resampled = counterfactuals.resamples(panel)
         found = {
-            name: counterfactuals.estimate(panel, *each, counterfactuals.resamples(panel)).infer(Question())
+            name: counterfactuals.estimate(panel, *each, resampled).infer(Question())
             for name, each in counterfactuals.imputers(panel).items()
         }
         held.append([each.ci_low[0] <= 1 <= each.ci_high[0] for each in found.values()])

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fieldwave.design.errors import InputError
+from fieldwave.storage.readers import SPREADSHEETS
 from fieldwave.storage.table import Table, to_text
 
 SHEET_ROWS = 1_048_575
@@ -84,7 +85,7 @@ def rewritten(table: Table) -> bytes:
     if suffix in (".json", ".jsonl", ".ndjson"):
         return str(table.as_text().to_json(orient="records", lines=suffix != ".json", force_ascii=False)).encode()
     titled = any(table.header)
-    if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+    if suffix in SPREADSHEETS:
         return to_xlsx(table.as_text(), titled=titled)
     text = str(table.as_text().to_csv(index=False, header=titled, sep=table.delimiter, lineterminator="\n"))
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents

@@ -28,7 +28,7 @@ class Reading:
     A correction is always a plain file: the roster's id column and the outcome's own columns.
     """
 
-    def __init__(self, experiment: Experiment, study: Study, name: str, data: bytes, stored_as: str = "") -> None:
+    def __init__(self, experiment: Experiment, study: Study, name: str, data: bytes) -> None:
         self.study = study
         self.name = name
         self.secret = experiment.secret
@@ -40,7 +40,7 @@ class Reading:
         self.columns = dict(enumerate(study.measures))
         if not design.outcome.sum:
             self.columns[0] = mapping.column or design.outcome.column
-        self._read(data, stored_as or name)
+        self._read(data, name)
         table = self.table
         self.time = table.times(mapping.time, mapping.day_first) if mapping.time else np.zeros(len(table))
         self.unit = self._units()

@@ -22,7 +22,7 @@ def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bo
     for sheet in read_grids(data, name):
         theirs = _contacts(sheet)
         ids, titled = named_ids(sheet, id_column)
-        filled = _filled_cells(sheet)
+        filled = _filled_cells(_columns(sheet))
         if not titled and theirs.empty and (filled > 1).sum() > 1:
             raise InputError(f"{name} has no column '{id_column}', and no email address or phone number.")
         shared = ours[among(ours, theirs)]
@@ -47,9 +47,12 @@ def _rows(sheet: Table, positions: pd.Index) -> Bools:
     return np.bincount(positions.to_numpy(np.int64), minlength=len(sheet)) > 0
 
 
-def _filled_cells(sheet: Table) -> Ints:
-    filled = [sheet.text_at(position).str.strip() != "" for position in range(len(sheet.header))]
-    return np.asarray(np.sum(filled, axis=0))
+def _columns(sheet: Table) -> list[pd.Series]:
+    return [sheet.text_at(position).str.strip() for position in range(len(sheet.header))]
+
+
+def _filled_cells(columns: list[pd.Series]) -> Ints:
+    return np.asarray(np.sum([column != "" for column in columns], axis=0))
 
 
 def _contacts(sheet: Table) -> pd.Series:
@@ -60,13 +63,13 @@ def _contacts(sheet: Table) -> pd.Series:
 
 def named_ids(sheet: Table, id_column: str) -> tuple[pd.Series, bool]:
     """What may be an id in each row, and whether a title says so. Without one, it is the row's first cell."""
-    cells = [sheet.text_at(position).str.strip() for position in range(len(sheet.header))]
     if id_column in sheet:
         return identities.loosened(sheet.text(id_column)), True
+    cells = _columns(sheet)
     for column in cells:
         if (title := column[:HEADER_LINES].map(plain) == plain(id_column)).any():
             return identities.loosened(column.mask(column.index <= title.idxmax(), "")), True
     first, *others = [column for column in cells if (column != "").any()] or [pd.Series([""] * len(sheet), dtype="str")]
     if any(len(contacts.keys(column)) for column in others):  # then the first column could be numbering the rows
-        first = first.where(_filled_cells(sheet) == 1, "")
+        first = first.where(_filled_cells(cells) == 1, "")
     return identities.loosened(first), False

@@ -103,13 +103,12 @@ class Study:
 
     @property
     def roster_warnings(self) -> list[str]:
-        warnings = []
-        for body in (entry.body for entry in self.ledger.of_kind("roster")[-1:] if entry.body["unmatched"]):
-            lines = ", ".join(map(str, body["unmatched_lines"]))
-            name = self.design.roster.opt_out_file
-            rows = counted(body["unmatched"], "row")
-            warnings.append(f"Nobody on the roster matches {rows} of {name}. Check line {lines}.")
-        return warnings
+        rosters = self.ledger.of_kind("roster")
+        if not rosters or not (body := rosters[-1].body)["unmatched"]:
+            return []
+        rows = counted(body["unmatched"], "row")
+        lines = ", ".join(map(str, body["unmatched_lines"]))
+        return [f"Nobody on the roster matches {rows} of {self.design.roster.opt_out_file}. Check line {lines}."]
 
     @property
     def erased_contacts(self) -> list[str]:

@@ -14,6 +14,8 @@ from click.testing import CliRunner
 
 import fieldwave
 from fieldwave.cli.main import main
+from fieldwave.design.base import Section
+from fieldwave.methods import rules
 from fieldwave.tasks.experiment import Experiment
 
 MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
@@ -33,6 +35,16 @@ def strict_json(text):
         raise ValueError(constant)
 
     return json.loads(text, parse_constant=refuse)
+
+
+def design_sections():
+    """Every model of a part of experiment.yaml, the rules' own included."""
+
+    def sections(kind):
+        return [kind, *(each for child in kind.__subclasses__() for each in sections(child))]
+
+    list(map(rules.load, rules.kinds()))
+    return sections(Section)
 
 
 def people(count, start=0, **columns):

@@ -11,9 +11,8 @@ import pytest
 
 import fieldwave
 from fieldwave.cli.main import main
-from fieldwave.design.base import Section
 from fieldwave.design.parse import parse_design
-from fieldwave.methods import rules
+from tests.field import design_sections
 
 PROJECT = Path(__file__).parent.parent
 PAGES = {path.name: path.read_text("utf-8") for path in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]}
@@ -52,12 +51,8 @@ def test_yaml_examples_are_valid():
 
 
 def test_every_key_command_and_name_is_documented_and_links_lead_somewhere():
-    def sections(kind):
-        return [kind, *(each for child in kind.__subclasses__() for each in sections(child))]
-
-    list(map(rules.load, rules.kinds()))
     words = set(re.findall(r"[\w-]+", " ".join(PAGES.values())))
-    assert {key for kind in sections(Section) for key in kind.model_fields} | set(main.commands) | set(
+    assert {key for kind in design_sections() for key in kind.model_fields} | set(main.commands) | set(
         dir(fieldwave)
     ) <= words
     for page, text in PAGES.items():

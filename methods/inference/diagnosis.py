@@ -10,6 +10,7 @@ from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine, with_floor
 from fieldwave.methods.inference.findings import MOST, Finding, rounding
 from fieldwave.methods.inference.log import Log
+from fieldwave.methods.rules import normalised
 
 
 def _deviance(count: Floats, chance: Floats) -> Floats:
@@ -87,11 +88,10 @@ def replay_rule(log: Log, engine: Engine) -> Floats:
 
 def _floored(shares: Floats, floor: float) -> dict[str, Floats]:
     """The usual ways to apply a floor."""
-    raised = np.maximum(shares, floor)
     return {
         "taken from the others' excess": with_floor(shares, np.asarray(floor)),
         "mixed in as equal shares": floor + (1 - shares.shape[-1] * floor) * shares,
-        "applied by clipping and rescaling": raised / raised.sum(-1, keepdims=True),
+        "applied by clipping and rescaling": normalised(np.maximum(shares, floor)),
     }
 
 

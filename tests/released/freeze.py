@@ -10,10 +10,8 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 import fieldwave
-from fieldwave.design.base import Section
-from fieldwave.methods import rules
 from fieldwave.storage.ledger import FORMAT
-from tests.field import Field, day, people
+from tests.field import Field, day, design_sections, people
 
 COVARIATES = {"covariates": ["x", "g"]}
 PANEL = COVARIATES | {"repeat": {}}
@@ -29,16 +27,11 @@ DESIGNS = {
 
 def defaults():
     """The ledger records only what a design changes, so the defaults are part of the format."""
-
-    def sections(kind):
-        return [kind, *(each for child in kind.__subclasses__() for each in sections(child))]
-
-    list(map(rules.load, rules.kinds()))
     return {
         f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}.{key}": json.loads(
             TypeAdapter(object).dump_json(field.get_default(call_default_factory=True), exclude_defaults=True)
         )
-        for kind in sections(Section)
+        for kind in design_sections()
         for key, field in kind.model_fields.items()
         if not field.is_required()
     }

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from fieldwave.design.errors import suggest
+from fieldwave.design.messages import suggest
 
 _UNITS = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 604800}
 
 
-class Section(BaseModel):
+class Settings(BaseModel):
     """A frozen part of the design that refuses keys it does not know."""
 
     model_config = ConfigDict(
@@ -54,7 +54,7 @@ Names = Annotated[list[Name], BeforeValidator(_listed)]
 Listed = BeforeValidator(_listed)
 
 
-class Condition(Section):
+class Condition(Settings):
     """A test on one column. A bare value or list is short for `one_of`."""
 
     one_of: Names | None = None

@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from cronsim import CronSim, CronSimError
 from pydantic import Field, NaiveDatetime, model_validator
 
-from fieldwave.design.base import Duration, Section
+from fieldwave.design.base import Duration, Settings
 
 DAY = timedelta(days=1)
 
 
-class Schedule(Section):
+class Schedule(Settings):
     cron: str | None = None
     every: Duration | None = None
     timezone: str = "UTC"

@@ -1,7 +1,6 @@
 """The error that users are meant to read, and help with wording messages."""
 
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 
 
 class InputError(ValueError):
@@ -28,24 +27,3 @@ class MissingColumns(InputError):
     """A table lacks `columns`."""
 
     columns: Sequence[str] = ()
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def those_that_apply(cases: Iterable[tuple[object, str]]) -> list[str]:
-    """The texts whose conditions are true."""
-    return [text for condition, text in cases if condition]
-
-
-def first_that_applies(cases: Iterable[tuple[object, str]]) -> str:
-    return next(iter(those_that_apply(cases)), "")
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known word, or lists them."""
-    words = list(known)
-    if close := get_close_matches(word, words, n=1):
-        return f"Did you mean '{close[0]}'?"
-    return f"Choose from: {', '.join(words[:40])}{', ...' if len(words) > 40 else ''}."

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from fieldwave.design.base import Condition, Duration, Listed, Name, Names, Section
+from fieldwave.design.base import Condition, Duration, Listed, Name, Names, Settings
 from fieldwave.design.calendar import Schedule
-from fieldwave.design.errors import first_that_applies, suggest
-from fieldwave.design.field import Export, Lists, Notify, Source
+from fieldwave.design.exchange import Lists, Notify, OutcomeMapping, Source
+from fieldwave.design.messages import first_that_applies, suggest
 
 MAX_ARMS = 500
 MAX_WAVES = 2000
@@ -18,7 +18,7 @@ MAX_STRATA = 5000
 MAX_COVARIATES = 100
 
 
-class Waves(Section):
+class Waves(Settings):
     count: int = Field(ge=1, le=MAX_WAVES)
     size: Annotated[list[Annotated[int, Field(ge=1, le=MAX_UNITS)]], Listed, Field(min_length=1)]
 
@@ -33,7 +33,7 @@ class Waves(Section):
         return self.size * (self.count // len(self.size))
 
 
-class Repeat(Section):
+class Repeat(Settings):
     """The roster is a panel whose units may be contacted again."""
 
     rest: int = Field(0, ge=0)
@@ -52,7 +52,7 @@ Covariates = Annotated[
 ]
 
 
-class Roster(Section):
+class Roster(Settings):
     file: Name = "roster.csv"
     id: Name = "id"
     eligible: dict[Name, Condition] = Field(default_factory=dict)
@@ -69,7 +69,7 @@ class Roster(Section):
         return self.opt_outs or "opt-outs.csv"
 
 
-class Outcome(Section):
+class Outcome(Settings):
     column: Name = "outcome"
     sum: dict[Name, float] = Field(default_factory=dict)
     type: Literal["binary", "continuous"]
@@ -101,14 +101,14 @@ class Outcome(Section):
         return self.sum or {self.column: 1.0}
 
 
-class Prior(Section):
+class Prior(Settings):
     """What a pilot showed about an arm, counted as `n` earlier units."""
 
     mean: float
     n: float = Field(gt=0, le=MAX_UNITS)
 
 
-class Rule(Section):
+class Rule(Settings):
     """The engine's settings. Any other key is a parameter of the rule, checked by the rule's own model."""
 
     model_config = ConfigDict(extra="allow")
@@ -129,7 +129,7 @@ class Rule(Section):
         return {"kind": data} if isinstance(data, str) else data
 
 
-class Stop(Section):
+class Stop(Settings):
     """A stopping rule, declared in advance."""
 
     prob_best: float | None = Field(None, gt=0.5, lt=1)
@@ -143,7 +143,7 @@ class Stop(Section):
         return self
 
 
-class Analysis(Section):
+class Analysis(Settings):
     level: float = Field(0.95, ge=0.5, le=0.9999)
     margin: float = 0
     subgroups: Names = Field(default_factory=list)
@@ -151,7 +151,7 @@ class Analysis(Section):
     learner: Literal["linear", "forest"] = "linear"
 
 
-class Limit(Section):
+class Limit(Settings):
     """The most units that some arms take together in one wave. A bare number limits the arm that it is listed under."""
 
     arms: Names = Field(default_factory=list)
@@ -163,7 +163,7 @@ class Limit(Section):
         return data if isinstance(data, dict) else {"limit": data}
 
 
-class Design(Section):
+class Design(Settings):
     name: Name
     simulated: bool = False
     arms: Names = Field(min_length=2, max_length=MAX_ARMS)
@@ -179,7 +179,7 @@ class Design(Section):
     schedule: Schedule | None = None
     stop: Stop | None = None
     analysis: Analysis = Field(default_factory=Analysis)
-    export: Export | None = None
+    export: OutcomeMapping | None = None
     lists: Lists = Field(default_factory=Lists)
     sources: list[Source] = Field(default_factory=list)
     notify: list[Notify] = Field(default_factory=list)
@@ -295,9 +295,9 @@ class Design(Section):
         return self.outcome.type == "binary" and not self.roster.cluster
 
     @property
-    def mapping(self) -> Export:
+    def mapping(self) -> OutcomeMapping:
         """The export mapping. A plain outcome file tolerates no stray rows."""
-        return self.export or Export(strays=0)
+        return self.export or OutcomeMapping(strays=0)
 
     def recorded(self) -> dict[str, Any]:
         """What the ledger records. Sources and notifications are operational and may change freely."""

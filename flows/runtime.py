@@ -11,7 +11,7 @@ from prefect.blocks.system import Secret as SecretBlock
 from prefect.cache_policies import NO_CACHE
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.field import Secret
+from fieldwave.design.exchange import Secret
 
 P = ParamSpec("P")
 T = TypeVar("T")

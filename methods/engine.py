@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from fieldwave.design.errors import InputError, first_that_applies, suggest, those_that_apply
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import first_that_applies, suggest, those_that_apply
 from fieldwave.design.model import Design, Rule
 from fieldwave.design.parse import explain
 from fieldwave.methods import rules

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import counted
+from fieldwave.design.messages import counted
 from fieldwave.methods.inference.findings import Finding
 
 

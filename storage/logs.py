@@ -9,7 +9,8 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError, suggest
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import suggest
 from fieldwave.design.model import MAX_ARMS
 from fieldwave.methods.cells import LARGEST, Cells, Floats, Ints, ratio
 from fieldwave.methods.covariates import Codes, Covariate, features

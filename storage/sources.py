@@ -12,7 +12,7 @@ import pandas as pd
 from tenacity import Retrying, retry_if_not_exception_type, stop_after_attempt, wait_exponential
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.field import Secret, Source
+from fieldwave.design.exchange import Secret, Source
 from fieldwave.storage.files import MAX_BYTES
 from fieldwave.storage.inbox import CLUTTER, Arrival
 from fieldwave.storage.table import cell_text

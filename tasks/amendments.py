@@ -1,6 +1,7 @@
 """Which edits a running study can take."""
 
-from fieldwave.design.errors import InputError, first_that_applies
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import first_that_applies
 from fieldwave.methods.engine import Engine
 from fieldwave.tasks.experiment import Experiment
 

@@ -8,7 +8,8 @@ from typing import Literal
 
 import numpy as np
 
-from fieldwave.design.errors import InputError, first_that_applies
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import first_that_applies
 from fieldwave.methods.inference.checks import check_propensities
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports import wording

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-from fieldwave.design.errors import counted
+from fieldwave.design.messages import counted
 from fieldwave.tasks.mature import local, obstacle
 from fieldwave.tasks.study import Study, Wave
 

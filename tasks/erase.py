@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError, counted
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import counted
 from fieldwave.storage import contacts, identities, outbox
 from fieldwave.storage.files import read_bytes, sha256, write_bytes
 from fieldwave.storage.ledger import TABLES

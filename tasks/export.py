@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.field import ROSTER_ID
+from fieldwave.design.exchange import ROSTER_ID
 from fieldwave.methods.cells import Bools, Floats, rows_by
 from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.keys import stream, wave_key

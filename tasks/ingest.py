@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fieldwave.design.errors import InputError, counted
-from fieldwave.design.field import FILE_NAME, Secret
+from fieldwave.design.errors import InputError
+from fieldwave.design.exchange import FILE_NAME, Secret
+from fieldwave.design.messages import counted
 from fieldwave.storage import database, sources
 from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.inbox import Arrival, read_inbox

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.field import FILE_NAME, Export
+from fieldwave.design.exchange import FILE_NAME, OutcomeMapping
 from fieldwave.methods.cells import Bools, Floats, Ints
 from fieldwave.storage import identities, spelling
 from fieldwave.storage.identities import locate
@@ -35,7 +35,7 @@ class Reading:
         self.folder = experiment.folder
         design = study.design
         self.correction = name.lower().startswith(CORRECTIONS)
-        self.mapping = mapping = Export(strays=0) if self.correction else design.mapping
+        self.mapping = mapping = OutcomeMapping(strays=0) if self.correction else design.mapping
         self.id_column = design.roster.id if self.correction else design.export_id_column
         self.columns = dict(enumerate(study.measures))
         if not design.outcome.sum:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.field import Secret
+from fieldwave.design.exchange import Secret
 from fieldwave.storage.files import read_bytes, sha256, write_bytes
 from fieldwave.storage.folder import Folder
 

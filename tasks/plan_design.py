@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldwave.design.errors import InputError, those_that_apply
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import those_that_apply
 from fieldwave.design.model import Design
 from fieldwave.methods import search
 from fieldwave.methods.engine import Engine

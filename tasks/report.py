@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError, counted, first_that_applies, suggest, those_that_apply
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import counted, first_that_applies, suggest, those_that_apply
 from fieldwave.methods.engine import Engine
 from fieldwave.reports import wording
 from fieldwave.reports.result import About, Result

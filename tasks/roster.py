@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fieldwave.design.errors import InputError, MissingColumns
-from fieldwave.design.field import ROSTER_ID
+from fieldwave.design.exchange import ROSTER_ID
 from fieldwave.design.model import Design
 from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.engine import Engine

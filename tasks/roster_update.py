@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError, suggest
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import suggest
 from fieldwave.design.model import MAX_STRATA, MAX_UNITS
 from fieldwave.methods.cells import Bools, Ints
 from fieldwave.methods.keys import Words

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.field import ROSTER_ID
+from fieldwave.design.exchange import ROSTER_ID
 from fieldwave.methods.cells import Bools, Ints
 from fieldwave.methods.keys import Words
 from fieldwave.storage import contacts, identities, outbox

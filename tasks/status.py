@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from fieldwave.design.errors import InputError, counted
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import counted
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw import TOTAL
 from fieldwave.methods.engine import Engine

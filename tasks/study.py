@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fieldwave.design.errors import counted
+from fieldwave.design.messages import counted
 from fieldwave.design.model import Design
 from fieldwave.methods.cells import Bools, Cells, Floats, Ints
 from fieldwave.methods.covariates import EARLIER, Codes, Covariate

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldwave.design.errors import InputError, first_that_applies
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import first_that_applies
 from fieldwave.design.model import Design
 from fieldwave.methods.cells import Floats, Ints
 from fieldwave.methods.simulation import Truth, clustered, resampled

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.field import FILE_NAME
+from fieldwave.design.exchange import FILE_NAME
 from fieldwave.methods.cells import LARGEST
 from fieldwave.tasks.interpret import PENDING, Reading
 

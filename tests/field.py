@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import fieldwave
 from fieldwave.cli.main import main
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.methods import rules
 from fieldwave.tasks.experiment import Experiment
 
@@ -44,7 +44,7 @@ def design_sections():
         return [kind, *(each for child in kind.__subclasses__() for each in sections(child))]
 
     list(map(rules.load, rules.kinds()))
-    return sections(Section)
+    return sections(Settings)
 
 
 def people(count, start=0, **columns):

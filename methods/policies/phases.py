@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
 from fieldwave.methods.cells import Floats
 from fieldwave.methods.covariates import Codes, features
@@ -14,7 +14,7 @@ from fieldwave.methods.policies.model import doubly_robust
 from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 
 
-class Learning(Section):
+class Learning(Settings):
     evaluation: int = Field(0, ge=0)
     min_leaf: int = Field(MIN_LEAF, ge=1)
 

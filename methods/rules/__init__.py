@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
 from fieldwave.methods.capacity import Capacity
 from fieldwave.methods.cells import Bools, Floats, Ints
@@ -87,7 +87,7 @@ class Shares(NamedTuple):
 
 class RuleModule(Protocol):
     VERSION: int
-    Parameters: type[Section]
+    Parameters: type[Settings]
 
     def probabilities(self, situation: Situation, parameters: Any) -> Floats: ...
 

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.methods.cells import Floats
 from fieldwave.methods.rules import Situation, normalised
 
 VERSION = 1
 
 
-class Parameters(Section):
+class Parameters(Settings):
     threshold: float = Field(0.05, gt=0, lt=1)
 
 

@@ -3,14 +3,14 @@
 import numpy as np
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.methods.cells import Floats
 from fieldwave.methods.rules import Situation, normalised, to_the_best
 
 VERSION = 1
 
 
-class Parameters(Section):
+class Parameters(Settings):
     epsilon: float = Field(0.5, gt=0, le=1)
 
 

@@ -2,14 +2,14 @@
 
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.methods.cells import Floats
 from fieldwave.methods.rules import Situation, to_the_best
 
 VERSION = 1
 
 
-class Parameters(Section):
+class Parameters(Settings):
     epsilon: float = Field(0.2, gt=0, le=1)
     decay: float = Field(0, ge=0, le=1)
 

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
 from fieldwave.methods.cells import ratio
 from fieldwave.methods.panel.adaptive import panel_of, planned_fractions
@@ -12,7 +12,7 @@ from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 VERSION = 1
 
 
-class Parameters(Section):
+class Parameters(Settings):
     lags: int = Field(0, ge=0, le=20)
     blocks: int = Field(1, ge=1, le=100)
     target_se: float | None = Field(None, gt=0)

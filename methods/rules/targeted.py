@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.methods.capacity import Capacity
@@ -22,7 +22,7 @@ from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 VERSION = 1
 
 
-class Parameters(Section):
+class Parameters(Settings):
     explore: float = Field(0.2, ge=0.01, le=0.95)
     half_life: float = Field(8, gt=0)
     group_weights: dict[str, dict[str, Annotated[float, Field(ge=0.01, le=100)]]] = Field(default_factory=dict)

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.methods.cells import Floats
 from fieldwave.methods.rules import Situation, normalised
 
@@ -11,7 +11,7 @@ VERSION = 1
 RESOLUTION = 1e-9  # smaller probabilities of being best are quadrature noise, and count as this
 
 
-class Parameters(Section):
+class Parameters(Settings):
     temper: float = Field(1, gt=0, le=1)
 
 

@@ -5,14 +5,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from fieldwave.design.base import Section
+from fieldwave.design.base import Settings
 from fieldwave.methods.cells import Floats
 from fieldwave.methods.rules import Situation, normalised
 
 VERSION = 1
 
 
-class Parameters(Section):
+class Parameters(Settings):
     shares: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
 
 

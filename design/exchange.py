@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import yaml
 from pydantic import Field, model_validator
 
-from fieldwave.design.base import Condition, Duration, Name, Section
-from fieldwave.design.errors import suggest
+from fieldwave.design.base import Condition, Duration, Name, Settings
+from fieldwave.design.messages import suggest
 
 FILE_NAME = "(file name)"
 ROSTER_ID = "(id)"
@@ -26,7 +26,7 @@ def preset(name: object) -> dict[str, Any]:
     return dict(presets()[str(name)])
 
 
-class Export(Section):
+class OutcomeMapping(Settings):
     """How the rows of an outcome file become one outcome a unit."""
 
     preset: str | None = Field(None, exclude=True)  # the ledger records what it stands for
@@ -71,7 +71,7 @@ class Export(Section):
         return self
 
 
-class Lists(Section):
+class Lists(Settings):
     """The files, one an arm, that go to the sending tool."""
 
     preset: str | None = Field(None, exclude=True)
@@ -86,7 +86,7 @@ class Lists(Section):
         return data
 
 
-class Secret(Section):
+class Secret(Settings):
     """Where a credential is kept: an environment variable or a Prefect Secret block."""
 
     env: Name | None = None
@@ -100,7 +100,7 @@ class Secret(Section):
         return data
 
 
-class Source(Section):
+class Source(Settings):
     """A query or remote location that outcomes are pulled from."""
 
     name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,39}$")
@@ -120,7 +120,7 @@ class Source(Section):
         return self
 
 
-class Notify(Section):
+class Notify(Settings):
     """An Apprise URL (email, Slack, a webhook...) that hears about the study."""
 
     url: Secret

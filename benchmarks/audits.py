@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.studies import CALLS, design, markdown
 from fieldwave.methods.cells import Cells
+from fieldwave.methods.diagnostics.checks import check_propensities
+from fieldwave.methods.diagnostics.explanations import suggest_pattern
 from fieldwave.methods.engine import with_floor
-from fieldwave.methods.inference.checks import check_propensities
-from fieldwave.methods.inference.diagnosis import suggest_pattern
 from fieldwave.methods.inference.log import Log
-from fieldwave.methods.simulation import Truth, simulate
+from fieldwave.methods.simulation.studies import Truth, simulate
 from fieldwave.storage.logs import with_propensities
 
 

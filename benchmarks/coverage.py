@@ -8,7 +8,8 @@ from scipy import stats
 
 from benchmarks.studies import CALLS, EMAIL, design, markdown
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.draw import TOTAL, fixed_counts
+from fieldwave.methods.draw.arms import fixed_counts
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference import batched, winner
 from fieldwave.methods.inference.estimates import Estimators
@@ -16,7 +17,7 @@ from fieldwave.methods.inference.factorial import effect_coefficients
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.posterior import COARSE
-from fieldwave.methods.simulation import Truth, clustered, resampled, simulate
+from fieldwave.methods.simulation.studies import Truth, clustered, resampled, simulate
 
 GRID = (np.arange(20_000) + 0.5) / 20_000
 LOGNORMAL = stats.lognorm.ppf(GRID, 1)

@@ -5,9 +5,9 @@ import numpy as np
 from benchmarks.studies import markdown
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.panel import counterfactuals
-from fieldwave.methods.panel.simulation import DESIGNS, STOPPING, Job
 from fieldwave.methods.panel.twoway import Panel
-from fieldwave.methods.performance import mean_and_error
+from fieldwave.methods.simulation.performance import mean_and_error
+from fieldwave.methods.simulation.rollouts import DESIGNS, STOPPING, Job
 
 
 def past_panel(units=3000, periods=60, seed=0):

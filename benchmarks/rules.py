@@ -6,8 +6,8 @@ from benchmarks.studies import CALLS, EMAIL, design, markdown
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Batched, Question
 from fieldwave.methods.inference.winner import standings
-from fieldwave.methods.performance import mean_and_error, merged, split
-from fieldwave.methods.simulation import Truth, simulate
+from fieldwave.methods.simulation.performance import mean_and_error, merged, split
+from fieldwave.methods.simulation.studies import Truth, simulate
 from fieldwave.tasks.plan_design import plan_design
 
 STUDIES = {"Calls": (CALLS, 17, 600, {"floor": 0.01}), "Email": (EMAIL, 15, 11_000, {"floor": 0.002, "burn_in": 4})}

@@ -6,13 +6,13 @@ import numpy as np
 
 from benchmarks.studies import markdown
 from fieldwave.design.model import Design
+from fieldwave.methods.cohorts import History, cohort_of
 from fieldwave.methods.covariates import Covariate
-from fieldwave.methods.draw import draw_arms
+from fieldwave.methods.draw.arms import draw_arms
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Question
-from fieldwave.methods.policies.simulation import cohort_of
 from fieldwave.methods.policies.value import gain_scores, weighted_value
-from fieldwave.methods.rules import History, targeted
+from fieldwave.methods.rules import targeted
 
 CODEBOOK = [Covariate.ordinal("occupation", list("abc")), Covariate.categorical("gender", {"female": 9, "male": 9})]
 

@@ -19,13 +19,13 @@ from threadpoolctl import threadpool_limits
 
 import fieldwave
 from benchmarks.studies import CALLS, EMAIL, design, markdown, timed
-from fieldwave.methods.capacity import Capacity
+from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.panel.completion import complete
-from fieldwave.methods.performance import split
 from fieldwave.methods.policies.transport import assign_slots
-from fieldwave.methods.simulation import Truth
+from fieldwave.methods.simulation.performance import split
+from fieldwave.methods.simulation.studies import Truth
 from fieldwave.storage.logs import Columns, LogFile
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"

@@ -7,14 +7,15 @@ import numpy as np
 
 from benchmarks.studies import design, markdown
 from fieldwave.methods.cells import Cells
+from fieldwave.methods.cohorts import cohort_of
 from fieldwave.methods.covariates import Covariate, features
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
-from fieldwave.methods.performance import mean_and_error, merged
 from fieldwave.methods.policies.phases import final_policy
-from fieldwave.methods.policies.simulation import Job, Population, cohort_of, run_study
-from fieldwave.tasks.valuation import policy_value, scored
+from fieldwave.methods.policies.valuation import policy_value, scored
+from fieldwave.methods.simulation.contextual import Job, Population, run_study
+from fieldwave.methods.simulation.performance import mean_and_error, merged
 
 CODES = np.array(list(product(range(5), repeat=4)), np.int8)
 CODEBOOK = [Covariate.ordinal(name, list("12345")) for name in "abcd"]

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from fieldwave.design.errors import InputError
 from fieldwave.flows.hosting import hosted
 from fieldwave.flows.runtime import step
-from fieldwave.methods.performance import Sums
+from fieldwave.methods.simulation.performance import Sums
 from fieldwave.reports.plan import Plan
 from fieldwave.tasks.jobs import Work
 from fieldwave.tasks.plan import plan

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fieldwave.methods.cells import Floats, Ints, ratio
+from fieldwave.methods.arrays import Floats, Ints, ratio
 
 BINS = 32
 LEVELS = 30

@@ -11,9 +11,11 @@ from fieldwave.design.messages import first_that_applies, suggest, those_that_ap
 from fieldwave.design.model import Design, Rule
 from fieldwave.design.parse import explain
 from fieldwave.methods import rules
-from fieldwave.methods.capacity import Capacity
-from fieldwave.methods.cells import Bools, Cells, Floats, Ints, ratio
-from fieldwave.methods.draw import TOTAL, to_weights
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
+from fieldwave.methods.cells import Cells
+from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
+from fieldwave.methods.draw.capacity import Capacity
+from fieldwave.methods.draw.weights import TOTAL, to_weights
 from fieldwave.methods.posterior import FINE, Grid, Posterior, posterior
 
 
@@ -151,16 +153,14 @@ class Engine:
             probabilities[..., design.reference_index] = rule.control_share
         return to_weights(probabilities)
 
-    def personal_weights(
-        self, history: rules.History, cohort: rules.Cohort, wave: int
-    ) -> tuple[Ints, Ints, dict[str, Any]]:
+    def personal_weights(self, history: History, cohort: Cohort, wave: int) -> tuple[Ints, Ints, dict[str, Any]]:
         """Each member's profile, the profiles' integer weights, and the rule's notes."""
         floor = self.floor(wave, np.array([len(cohort.unit)])).item()
         cohort = cohort._replace(available=cohort.available & self._open)
         if floor and (wave <= self.design.rule.burn_in or np.isnan(history.outcome).all()):
-            found = rules.Shares(np.zeros(len(cohort.unit), np.int64), (self._open / len(self.shown))[None], {})
+            found = Shares(np.zeros(len(cohort.unit), np.int64), (self._open / len(self.shown))[None], {})
         else:
-            occasion = rules.Occasion(self.design, wave, floor, self.capacity)
+            occasion = Occasion(self.design, wave, floor, self.capacity)
             found = self.rule.personal(history, cohort, occasion, self.parameters)
         strata = len(cohort.available)
         pairs, profile, sizes = np.unique(

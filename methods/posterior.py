@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from fieldwave.methods.cells import Cells, Floats, ratio
+from fieldwave.methods.arrays import Floats, ratio
+from fieldwave.methods.cells import Cells
 
 
 class Grid(NamedTuple):

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Bools, Cells
+from fieldwave.methods.arrays import Bools
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Normal, Question
 

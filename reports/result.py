@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.messages import counted
-from fieldwave.methods.inference.findings import Finding
+from fieldwave.methods.diagnostics.findings import Finding
 
 
 def jsonable(value: Any) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from fieldwave.methods.cells import Bools
+from fieldwave.methods.arrays import Bools
 from fieldwave.storage import identities
 from fieldwave.storage.table import Table
 

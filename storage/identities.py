@@ -9,9 +9,9 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods import keys
-from fieldwave.methods.cells import Bools, Ints
-from fieldwave.methods.keys import Words
+from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.draw import keys
+from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.table import Table

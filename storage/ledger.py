@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.keys import digest
+from fieldwave.methods.draw.keys import digest
 
 FORMAT = 1
 Rows = dict[str, NDArray[Any]]

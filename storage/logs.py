@@ -12,9 +12,10 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import suggest
 from fieldwave.design.model import MAX_ARMS
-from fieldwave.methods.cells import LARGEST, Cells, Floats, Ints, ratio
+from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.methods.cells import LARGEST, Cells
 from fieldwave.methods.covariates import Codes, Covariate, features
-from fieldwave.methods.inference.findings import SAME, rounding
+from fieldwave.methods.diagnostics.findings import SAME, rounding
 from fieldwave.methods.inference.log import Log
 from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.readers import FileOrFrame, open_table

@@ -18,7 +18,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from fieldwave.design.errors import InputError, MissingColumns
-from fieldwave.methods.cells import Ints
+from fieldwave.methods.arrays import Ints
 from fieldwave.storage.files import MAX_BYTES, as_text, read_bytes
 from fieldwave.storage.table import Table, cell_text, plain, to_text
 

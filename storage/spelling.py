@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fieldwave.methods.cells import Bools, Floats
+from fieldwave.methods.arrays import Bools, Floats
 
 BLANK = ["", ".", "na", "n/a", "#n/a", "nan", "null", "<na>"]
 _WORDS = dict.fromkeys(["true", "yes", "y", "t", "wahr", "vrai", "verdadero"], "1")

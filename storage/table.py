@@ -12,7 +12,7 @@ import pandas as pd
 
 from fieldwave.design.base import Condition
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Bools, Floats, Ints
+from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.storage import spelling
 
 MAX_PERIODS = 200_000

@@ -10,7 +10,7 @@ import numpy as np
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import first_that_applies
-from fieldwave.methods.inference.checks import check_propensities
+from fieldwave.methods.diagnostics.checks import check_propensities
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports import wording
 from fieldwave.reports.result import About, Result

@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fieldwave.methods import draw
-from fieldwave.methods.cells import Bools, Ints
+from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.cohorts import Cohort, History
 from fieldwave.methods.covariates import UNKNOWN, Codes, earlier_codes
+from fieldwave.methods.draw.arms import draw_arms, sample_members
+from fieldwave.methods.draw.keys import wave_key
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.keys import wave_key
-from fieldwave.methods.rules import Cohort, History
 from fieldwave.storage import identities
 from fieldwave.storage.covariates import encode
 from fieldwave.tasks.experiment import Experiment
@@ -27,7 +27,7 @@ class Propensities(NamedTuple):
 def choose_members(study: Study, key: bytes) -> Ints:
     """A random sample of the pool: of its units, or of its clusters with all their eligible units."""
     leaders, index = study.leaders(study.pool)
-    chosen = draw.draw_members(key, leaders, study.design.waves.sizes[len(study.waves)])
+    chosen = sample_members(key, leaders, study.design.waves.sizes[len(study.waves)])
     return study.pool[np.isin(leaders, chosen)[index]] if study.design.roster.cluster else chosen
 
 
@@ -79,7 +79,7 @@ def choose_arms(study: Study, key: bytes, members: Ints, profile: Ints, weights:
     own = profile if len(leaders) == len(members) else profile[np.searchsorted(members, leaders)]
     fixed = study.design.draw == "fixed"
     capacity = Engine(study.design).capacity
-    return draw.draw_arms(key, leaders, own, weights, fixed=fixed, capacity=capacity)[index]
+    return draw_arms(key, leaders, own, weights, fixed=fixed, capacity=capacity)[index]
 
 
 class Draft:

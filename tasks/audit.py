@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.inference.findings import Finding
-from fieldwave.methods.keys import wave_key
+from fieldwave.methods.diagnostics.findings import Finding
+from fieldwave.methods.draw.keys import wave_key
 from fieldwave.reports.result import Audit
 from fieldwave.storage import bundle as bundles
 from fieldwave.storage import outbox

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.inference.findings import Finding
+from fieldwave.methods.diagnostics.findings import Finding
 from fieldwave.storage import identities, outbox
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.identities import locate

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.design.parse import explain
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.diagnostics.checks import check_propensities
+from fieldwave.methods.diagnostics.explanations import check_rule, suggest_pattern
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.inference.checks import check_propensities
-from fieldwave.methods.inference.diagnosis import check_rule, suggest_pattern
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports.result import Audit
 from fieldwave.storage.logs import Columns, LogFile

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.cells import Bools, Floats
+from fieldwave.methods.arrays import Bools, Floats
 from fieldwave.storage.ledger import Rows
 
 DELIVERED = -1  # the measure that records an arm sent in place of the assigned one

@@ -5,15 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from fieldwave.methods.capacity import UNLIMITED, Capacity
-from fieldwave.methods.cells import Floats, ratio
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.arrays import Floats, ratio
+from fieldwave.methods.cohorts import Cohort
+from fieldwave.methods.draw.capacity import UNLIMITED, Capacity
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.adjust import predictions
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.policies.forecast import forecast
 from fieldwave.methods.policies.value import gain_scores, weighted_value
-from fieldwave.methods.rules import Cohort, targeted
+from fieldwave.methods.rules import targeted
 from fieldwave.reports import wording
 from fieldwave.reports.result import Result
 from fieldwave.tasks import assign

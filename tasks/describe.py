@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from fieldwave.methods.cells import Cells, Floats, ratio
+from fieldwave.methods.arrays import Floats, ratio
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.inference.estimates import Estimators
-from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.inference.statistic import Batched, Normal
 from fieldwave.methods.posterior import posterior
 from fieldwave.reports.result import About
-
-THIN = 5  # units in a cell, or events in an arm
 
 TRACED_WAVES = 60  # the probability of being best is followed through at most so many waves
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
-from fieldwave.methods.keys import wave_key
+from fieldwave.methods.draw.keys import wave_key
 from fieldwave.storage import database, outbox
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.ledger import FORMAT, Entry, Rows

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.exchange import ROSTER_ID
-from fieldwave.methods.cells import Bools, Floats, rows_by
-from fieldwave.methods.draw import TOTAL
-from fieldwave.methods.keys import stream, wave_key
+from fieldwave.methods.arrays import Bools, Floats, rows_by
+from fieldwave.methods.draw.keys import stream, wave_key
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.storage import identities, outbox
 from fieldwave.storage.files import sha256
 from fieldwave.storage.ledger import Entry, Ledger

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fieldwave.methods.cells import Bools, ratio
+from fieldwave.methods.arrays import Bools, ratio
 from fieldwave.methods.inference import attrition, batched, winner
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.factorial import effect_coefficients
-from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.inference.statistic import Inference, Normal, Question, holm
 from fieldwave.reports import wording
 from fieldwave.reports.result import About, Result
-from fieldwave.tasks.describe import THIN, arm_table, diagnose, published_totals, wave_table
+from fieldwave.tasks.describe import arm_table, diagnose, published_totals, wave_table
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import FILE_NAME, OutcomeMapping
-from fieldwave.methods.cells import Bools, Floats, Ints
+from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.storage import identities, spelling
 from fieldwave.storage.identities import locate
 from fieldwave.storage.ledger import TABLES, Rows

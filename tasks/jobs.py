@@ -7,7 +7,7 @@ from typing import Protocol
 
 from threadpoolctl import threadpool_limits
 
-from fieldwave.methods.performance import Sums, merged
+from fieldwave.methods.simulation.performance import Sums, merged
 
 
 class Work(Protocol):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Ints
+from fieldwave.methods.arrays import Ints
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import ERASED, Study, Wave
 

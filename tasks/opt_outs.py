@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Bools, Ints
+from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage import contacts, identities
 from fieldwave.storage.grids import read_grids
 from fieldwave.storage.identities import among

@@ -9,8 +9,9 @@ from typing import Literal
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods import rules, search
+from fieldwave.methods import rules
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.simulation import search
 from fieldwave.reports.plan import Plan
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.readers import FileOrFrame

@@ -8,10 +8,10 @@ import numpy as np
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import those_that_apply
 from fieldwave.design.model import Design
-from fieldwave.methods import search
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.performance import Sums, mean_and_error, split
-from fieldwave.methods.simulation import Truth
+from fieldwave.methods.simulation import search
+from fieldwave.methods.simulation.performance import Sums, mean_and_error, split
+from fieldwave.methods.simulation.studies import Truth
 from fieldwave.reports.plan import Plan, to_paste
 from fieldwave.tasks.jobs import Progress, Runner, on_all_cores, run_all
 from fieldwave.tasks.plan_tables import (

@@ -8,13 +8,13 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
-from fieldwave.methods import search
 from fieldwave.methods.covariates import features
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.panel import simulation as rollouts
-from fieldwave.methods.performance import Sums, with_errors
 from fieldwave.methods.policies import model
-from fieldwave.methods.policies.simulation import Job, Population
+from fieldwave.methods.simulation import rollouts as rollouts
+from fieldwave.methods.simulation import search
+from fieldwave.methods.simulation.contextual import Job, Population
+from fieldwave.methods.simulation.performance import Sums, with_errors
 from fieldwave.reports.plan import Plan, to_paste
 from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.panels import read_panel

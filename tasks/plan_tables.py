@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.model import Design
-from fieldwave.methods import search
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.performance import METHODS, Z_EDGES, Sums, mean_and_error, with_errors
+from fieldwave.methods.simulation import search
+from fieldwave.methods.simulation.performance import METHODS, Z_EDGES, Sums, mean_and_error, with_errors
 
 
 def design_table(designs: dict[str, Design], results: list[Sums]) -> pd.DataFrame:

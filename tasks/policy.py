@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.covariates import EARLIER, UNKNOWN, Covariate, earlier_codes
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.learn import Policy
+from fieldwave.methods.policies.valuation import informative_waves, policy_value, scored, value_row
 from fieldwave.reports.result import Result
 from fieldwave.storage.covariates import encode
 from fieldwave.storage.files import read_bytes
@@ -20,7 +21,6 @@ from fieldwave.storage.logs import Columns, LogFile
 from fieldwave.storage.readers import FileOrFrame, open_table
 from fieldwave.tasks.analyze import credible
 from fieldwave.tasks.options import as_names, check_question
-from fieldwave.tasks.valuation import informative_waves, policy_value, scored, value_row
 
 
 def evaluate_policy(

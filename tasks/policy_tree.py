@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Ints
+from fieldwave.methods.arrays import Ints
 from fieldwave.methods.policies.tree import Node, fit_tree
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fieldwave.methods.cells import Bools, Ints
+from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage import contacts, identities
 from fieldwave.storage.identities import among
 from fieldwave.storage.table import Table

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.diagnostics.findings import Finding
+from fieldwave.methods.draw.keys import earlier_key
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.inference.findings import Finding
-from fieldwave.methods.keys import earlier_key
 from fieldwave.storage.ledger import Entry, Ledger
 from fieldwave.tasks import assign
 from fieldwave.tasks.combine import DELIVERED

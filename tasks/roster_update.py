@@ -9,8 +9,8 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import suggest
 from fieldwave.design.model import MAX_STRATA, MAX_UNITS
-from fieldwave.methods.cells import Bools, Ints
-from fieldwave.methods.keys import Words
+from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.draw.keys import Words
 from fieldwave.storage import contacts, identities
 from fieldwave.storage.identities import locate
 from fieldwave.storage.ledger import TABLES, Rows

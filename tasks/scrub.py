@@ -8,8 +8,8 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import ROSTER_ID
-from fieldwave.methods.cells import Bools, Ints
-from fieldwave.methods.keys import Words
+from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.draw.keys import Words
 from fieldwave.storage import contacts, identities, outbox
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.grids import read_grids

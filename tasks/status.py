@@ -12,7 +12,7 @@ import numpy as np
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import counted
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.storage import database, inbox
 from fieldwave.tasks.decide import decide

@@ -9,11 +9,12 @@ import numpy as np
 
 from fieldwave.design.messages import counted
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Bools, Cells, Floats, Ints
+from fieldwave.methods.arrays import Bools, Floats, Ints
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import EARLIER, Codes, Covariate
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.draw.keys import Words
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.keys import Words
 from fieldwave.storage.ledger import Entry, Ledger, Rows
 from fieldwave.tasks import combine
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fieldwave.methods import rules
-from fieldwave.methods.cells import Cells, Floats
+from fieldwave.methods.arrays import Floats
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import features
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.inference.log import Log
 from fieldwave.tasks.study import Study, Wave
 

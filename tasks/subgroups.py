@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldwave.methods.cells import Bools
+from fieldwave.methods.arrays import Bools
 from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate
 
 

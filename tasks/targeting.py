@@ -7,22 +7,21 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Bools, Floats
+from fieldwave.methods.arrays import Bools, Floats
+from fieldwave.methods.cohorts import cohort_of
 from fieldwave.methods.covariates import Codes, Covariate, features
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.policies import effects, value
 from fieldwave.methods.policies.learn import MIN_LEAF, Policy, learn_policy, rules_in_words
-from fieldwave.methods.policies.simulation import cohort_of
+from fieldwave.methods.policies.valuation import Scored, policy_value, propensity_vectors, scored, value_row
 from fieldwave.reports import wording
 from fieldwave.reports.result import Result
 from fieldwave.tasks import assign
-from fieldwave.tasks.describe import THIN
 from fieldwave.tasks.infer import Request
 from fieldwave.tasks.study import Study
 from fieldwave.tasks.study_log import study_log
-from fieldwave.tasks.valuation import Scored, policy_value, propensity_vectors, scored, value_row
 
 LEARNING_SHARE = 0.6  # without an evaluation phase, the first waves that hold about this much choose the policy
 BUDGETS = np.arange(1, 11) / 10

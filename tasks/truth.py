@@ -8,8 +8,8 @@ import numpy as np
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import first_that_applies
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Floats, Ints
-from fieldwave.methods.simulation import Truth, clustered, resampled
+from fieldwave.methods.arrays import Floats, Ints
+from fieldwave.methods.simulation.studies import Truth, clustered, resampled
 from fieldwave.storage.readers import FileOrFrame, open_table
 from fieldwave.storage.table import Table
 

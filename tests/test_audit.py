@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.methods.keys import wave_key
+from fieldwave.methods.draw.keys import wave_key
 from fieldwave.storage import database
 from fieldwave.storage.ledger import TABLES, Ledger
 from tests.field import SECRET, Field, cli, strict_json

@@ -8,7 +8,7 @@ from benchmarks.studies import design
 from fieldwave.methods.inference import batched, winner
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.statistic import Question
-from fieldwave.methods.simulation import simulate
+from fieldwave.methods.simulation.studies import simulate
 from fieldwave.storage.logs import Columns, LogFile
 from tests.logs import log
 

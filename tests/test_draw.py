@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 
 from benchmarks.studies import design
 from fieldwave.design.errors import InputError
-from fieldwave.methods.capacity import Capacity
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.draw import TOTAL, draw_arms, draw_members, fixed_counts, to_weights
+from fieldwave.methods.draw.arms import draw_arms, fixed_counts, sample_members
+from fieldwave.methods.draw.capacity import Capacity
+from fieldwave.methods.draw.keys import digest, earlier_key, wave_key
+from fieldwave.methods.draw.weights import TOTAL, to_weights
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.keys import digest, earlier_key, wave_key
 
 KEYS = [digest(str(number)) for number in range(4000)]
 
@@ -45,7 +46,7 @@ def test_an_arm_with_no_probability_gets_nobody():
 
 def test_members_are_a_simple_random_sample():
     pool = np.arange(0, 60, 2)
-    picks = np.bincount(np.concatenate([draw_members(key, pool, 10) for key in KEYS]))
+    picks = np.bincount(np.concatenate([sample_members(key, pool, 10) for key in KEYS]))
     assert within_chance(picks[pool] / len(KEYS), np.array(1 / 3))
     assert picks.sum() == 10 * len(KEYS)
 

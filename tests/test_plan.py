@@ -8,8 +8,8 @@ from scipy import stats
 import fieldwave
 from benchmarks import rules
 from benchmarks.studies import design
-from fieldwave.methods.performance import merged, split
-from fieldwave.methods.simulation import Truth, clustered, simulate
+from fieldwave.methods.simulation.performance import merged, split
+from fieldwave.methods.simulation.studies import Truth, clustered, simulate
 from fieldwave.tasks import assign
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.roster import update_roster

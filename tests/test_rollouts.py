@@ -7,8 +7,8 @@ import fieldwave
 from benchmarks import rollouts
 from fieldwave.methods.panel.adaptive import planned_fractions, precise_enough
 from fieldwave.methods.panel.completion import complete
-from fieldwave.methods.panel.simulation import OPTIMAL, STOPPING
 from fieldwave.methods.panel.twoway import Panel, additive_fit
+from fieldwave.methods.simulation.rollouts import OPTIMAL, STOPPING
 from tests.field import people
 
 COLUMNS = {"unit": "id", "period": "wave", "outcome": "outcome", "treated": "on"}

@@ -7,7 +7,7 @@ import pytest
 import fieldwave
 from benchmarks import scheduling
 from benchmarks.speed import linear_program, slot_values
-from fieldwave.methods.capacity import Capacity
+from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.policies.transport import assign_slots
 from tests.field import cli, day, people
 

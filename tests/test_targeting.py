@@ -4,10 +4,11 @@ import pytest
 
 import fieldwave
 from benchmarks import targeting
+from fieldwave.methods.cohorts import cohort_of
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies import value
-from fieldwave.methods.policies.simulation import cohort_of, run_study
+from fieldwave.methods.simulation.contextual import run_study
 from tests.field import cli, people
 from tests.logs import analyze
 

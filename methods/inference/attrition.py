@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldwave.methods.cells import Cells, Floats, ratio, rows_by
+from fieldwave.methods.arrays import Floats, ratio, rows_by
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.inference.log import Log, Tally
 
 

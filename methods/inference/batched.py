@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.cells import Bools, Floats, ratio
+from fieldwave.methods.arrays import Bools, Floats, ratio
 from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Batched, Normal
 

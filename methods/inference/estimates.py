@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats, ratio
+from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.inference import batched, scores
 from fieldwave.methods.inference.adjust import adjusted, predictions
 from fieldwave.methods.inference.log import Log

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 
 
 def effect_coefficients(factors: dict[str, list[str]]) -> tuple[list[str], Floats]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fieldwave.methods.cells import Bools, Cells, Floats, Ints, ratio
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
+from fieldwave.methods.cells import Cells
 
 
 @dataclass(frozen=True)
@@ -144,3 +145,6 @@ class Log:
         offset = cells.mean - tally.totals.mean
         drift = ratio((cells.n * offset).sum(-1, keepdims=True), cells.n.sum(-1, keepdims=True) + 1)
         return tally.with_shape(self.outcome.mean - (tally.totals.mean + drift).ravel()[self.cell], self.outcome.n)
+
+
+THIN = 5  # units in a cell, or events in an arm

@@ -7,7 +7,8 @@ row-by-arm matrix is formed and nothing depends on the order of rows. Arrays hav
 import numpy as np
 from scipy import sparse
 
-from fieldwave.methods.cells import Cells, Floats, ratio, standing_in
+from fieldwave.methods.arrays import Floats, ratio
+from fieldwave.methods.cells import Cells, standing_in
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Normal
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.cells import Bools, Floats, ratio
+from fieldwave.methods.arrays import Bools, Floats, ratio
 
 
 class Inference(NamedTuple):

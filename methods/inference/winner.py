@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.cells import Floats, Ints, ratio
+from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.inference.batched import steadied_variance
 from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Normal, Question, anytime_critical, find_root

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldwave.methods.cells import Bools, Floats, ratio
+from fieldwave.methods.arrays import Bools, Floats, ratio
 from fieldwave.methods.panel.twoway import additive_fit
 
 FOLDS = 5

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.inference.statistic import Normal
 from fieldwave.methods.panel.completion import complete
 from fieldwave.methods.panel.twoway import Panel, additive_fit

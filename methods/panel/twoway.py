@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.cells import Bools, Floats, Ints, ratio
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.inference.statistic import Normal
 
 

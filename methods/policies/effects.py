@@ -3,7 +3,8 @@
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Cells, Floats, Ints
+from fieldwave.methods.arrays import Floats, Ints
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.policies.model import prior_precision, with_intercept
 
 PENALTIES = 4.0 ** np.arange(7)

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Floats, Ints, ratio
+from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.methods.cohorts import Cohort, History
 from fieldwave.methods.covariates import features
 from fieldwave.methods.policies.model import coefficients, moments, with_intercept
-from fieldwave.methods.rules import Cohort, History
 
 REMEMBERED = 12  # of a unit's outcomes, the latest
 CHUNK = 20_000

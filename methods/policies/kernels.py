@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from fieldwave.methods.cells import Floats, Ints
+from fieldwave.methods.arrays import Floats, Ints
 
 compiled = njit(cache=True, nogil=True)
 

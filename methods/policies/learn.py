@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats, Ints
+from fieldwave.methods.arrays import Floats, Ints
 from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate
-from fieldwave.methods.keys import stream
+from fieldwave.methods.draw.keys import stream
 from fieldwave.methods.policies.tree import Node, fit_tree
 
 TREES, DEPTH, MIN_LEAF = 40, 2, 50

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Floats, Ints, rows_by, standing_in
+from fieldwave.methods.arrays import Floats, Ints, rows_by
+from fieldwave.methods.cells import standing_in
 
 MAX_COEFFICIENTS = 5000
 FOLDS = 5

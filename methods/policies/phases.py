@@ -7,11 +7,11 @@ from pydantic import Field
 
 from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
+from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.policies.learn import MIN_LEAF, Policy, learn_policy
 from fieldwave.methods.policies.model import doubly_robust
-from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 
 
 class Learning(Settings):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fieldwave.methods.capacity import Capacity
-from fieldwave.methods.cells import Floats, Ints
-from fieldwave.methods.keys import stream
+from fieldwave.methods.arrays import Floats, Ints
+from fieldwave.methods.draw.capacity import Capacity
+from fieldwave.methods.draw.keys import stream
 
 EXACT_CELLS = 20_000  # so small a problem goes to the linear programming solver
 PRICED_ROWS = 60_000  # prices are found on a sample of this size

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Floats, Ints
+from fieldwave.methods.arrays import Floats, Ints
 
 BUDGET = 2e10  # inner-loop steps: about ten seconds
 HISTOGRAM_CELLS = 2e7

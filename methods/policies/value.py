@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats, Ints, ratio
+from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.inference.statistic import Normal
 
 

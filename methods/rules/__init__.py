@@ -15,9 +15,9 @@ import numpy as np
 
 from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
-from fieldwave.methods.capacity import Capacity
-from fieldwave.methods.cells import Bools, Floats, Ints
-from fieldwave.methods.covariates import Codes, Covariate
+from fieldwave.methods.arrays import Floats
+from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
+from fieldwave.methods.covariates import Covariate
 from fieldwave.methods.posterior import Posterior
 
 
@@ -28,61 +28,6 @@ class Situation:
     control: str | None
     wave: int  # counted from 1
     progress: float  # the share of the planned units in earlier waves
-
-
-class History(NamedTuple):
-    """Earlier assignments, one row each."""
-
-    unit: Ints
-    wave: Ints  # counted from 0
-    arm: Ints
-    outcome: Floats  # turned so that higher is better; NaN unless observed in a closed wave
-    propensity: Floats
-    codes: Codes
-    codebook: list[Covariate]
-    notes: list[dict[str, Any]]  # what the rule noted in each wave
-
-    @classmethod
-    def empty(cls, codebook: list[Covariate]) -> "History":
-        none = np.empty(0, np.int64)
-        return cls(none, none, none, np.empty(0), np.empty(0), np.empty((0, len(codebook)), np.int8), codebook, [])
-
-    def where(self, rows: Bools) -> "History":
-        return self._replace(**{name: getattr(self, name)[rows] for name in self._fields[:6]})
-
-    def then(
-        self, cohort: "Cohort", arm: Ints, outcome: Floats, propensity: Floats, notes: dict[str, Any]
-    ) -> "History":
-        """With one more wave."""
-        new = (cohort.unit, np.full(len(arm), len(self.notes)), arm, outcome, propensity, cohort.codes)
-        columns: dict[str, Any] = {
-            name: np.concatenate([getattr(self, name), each]) for name, each in zip(self._fields, new, strict=False)
-        }
-        return self._replace(**columns, notes=[*self.notes, notes])
-
-
-class Cohort(NamedTuple):
-    """A wave's members."""
-
-    unit: Ints
-    codes: Codes
-    stratum: Ints
-    available: Bools  # (stratum, arm)
-
-
-class Occasion(NamedTuple):
-    design: Design
-    wave: int  # counted from 1
-    floor: float
-    capacity: Capacity | None
-
-
-class Shares(NamedTuple):
-    """`shares[profile[i]]` are member i's, over all of the design's arms."""
-
-    profile: Ints
-    shares: Floats
-    notes: dict[str, Any]
 
 
 class RuleModule(Protocol):

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, exploration, normalised, thompson
 
 VERSION = 1

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from fieldwave.design.base import Settings
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, to_the_best
 
 VERSION = 1

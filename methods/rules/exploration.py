@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, normalised, thompson
 
 VERSION = 1

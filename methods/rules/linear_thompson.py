@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
+from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.policies import model, phases
 from fieldwave.methods.posterior import Grid, normal_prob_best
-from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 
 VERSION = 1
 GRID = Grid(1, 48, 5.0)  # part of the rule's definition: it is applied to every unit

@@ -5,9 +5,9 @@ from pydantic import Field
 
 from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import ratio
+from fieldwave.methods.arrays import ratio
+from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.panel.adaptive import panel_of, planned_fractions
-from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 
 VERSION = 1
 

@@ -12,12 +12,12 @@ from pydantic import Field
 from fieldwave.design.base import Settings
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
-from fieldwave.methods.capacity import Capacity
-from fieldwave.methods.cells import Floats, ratio
+from fieldwave.methods.arrays import Floats, ratio
+from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes, Covariate
+from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.policies.forecast import forecast
 from fieldwave.methods.policies.transport import assign_slots
-from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 
 VERSION = 1
 

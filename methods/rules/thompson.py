@@ -4,7 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from fieldwave.design.base import Settings
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, normalised
 
 VERSION = 1

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
+from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes
 from fieldwave.methods.policies import learn, phases
-from fieldwave.methods.rules import Cohort, History, Occasion, Shares
 
 VERSION = 1
 conflicts = phases.conflicts

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.cells import Cells, Floats, ratio
-from fieldwave.methods.draw import TOTAL
+from fieldwave.methods.arrays import Floats, ratio
+from fieldwave.methods.cells import Cells
+from fieldwave.methods.diagnostics.findings import MOST, Finding, rounding
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine, with_floor
-from fieldwave.methods.inference.findings import MOST, Finding, rounding
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.rules import normalised
 

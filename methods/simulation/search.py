@@ -9,7 +9,7 @@ from scipy import special
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design, Rule
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.engine import Engine
 
 AIMS = {"best": "best_arm_rate", "help": "mean_outcome", "prove": "bols power"}

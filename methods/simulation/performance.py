@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Floats, ratio
+from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.inference.winner import standings
-from fieldwave.methods.simulation import Studies, Truth, simulate
+from fieldwave.methods.simulation.studies import Studies, Truth, simulate
 
 METHODS = ("bols", "aw_aipw", "ols")
 Z_EDGES = np.linspace(-4, 4, 33)

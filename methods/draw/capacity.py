@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Floats, Ints, ratio
+from fieldwave.methods.arrays import Floats, Ints, ratio
 
 UNLIMITED = 10**9
 

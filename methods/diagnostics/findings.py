@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.cells import Floats, ratio
+from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.inference.log import Log
 
 ALPHA = 0.001  # for each check

@@ -2,18 +2,10 @@
 
 import numpy as np
 
-from fieldwave.methods.capacity import Capacity
-from fieldwave.methods.cells import Floats, Ints
-from fieldwave.methods.keys import stream
-
-TOTAL = 10**9  # a propensity of 1, as an integer weight
-
-
-def to_weights(probabilities: Floats) -> Ints:
-    """Integers that sum to 10^9 along the last axis. The largest takes the rounding, so floors and zeros survive."""
-    weights = np.rint(probabilities * TOTAL).astype(np.int64)
-    largest = np.arange(weights.shape[-1]) == weights.argmax(-1)[..., None]
-    return np.asarray(weights + largest * (TOTAL - weights.sum(-1, keepdims=True)))
+from fieldwave.methods.arrays import Ints
+from fieldwave.methods.draw.capacity import Capacity
+from fieldwave.methods.draw.keys import stream
+from fieldwave.methods.draw.weights import TOTAL
 
 
 def fixed_counts(weights: Ints, size: Ints | int, offset: Ints) -> Ints:
@@ -22,7 +14,7 @@ def fixed_counts(weights: Ints, size: Ints | int, offset: Ints) -> Ints:
     return np.asarray(np.diff(reached, prepend=0))
 
 
-def draw_members(key: bytes, pool: Ints, size: int) -> Ints:
+def sample_members(key: bytes, pool: Ints, size: int) -> Ints:
     """A simple random sample of the unit numbers in `pool` (ascending), in ascending order."""
     if size >= len(pool):
         return pool
@@ -44,7 +36,7 @@ def draw_arms(
             np.searchsorted(edges, (rank % TOTAL).astype(np.int64) + TOTAL * profile, side="right") % arms
         )
     if capacity:
-        from fieldwave.methods.rounding import counts_within  # numba is slow to import
+        from fieldwave.methods.draw.rounding import counts_within
 
         counts = counts_within(key, sizes[:, None] * weights, capacity)
     else:

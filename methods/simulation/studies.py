@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Cells, Floats, Ints, ratio
-from fieldwave.methods.draw import TOTAL, fixed_counts
+from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.methods.cells import Cells
+from fieldwave.methods.draw.arms import fixed_counts
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.log import Tally

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.cells import Bools, Floats, Ints
-from fieldwave.methods.inference.log import Log
+from fieldwave.methods.arrays import Bools, Floats, Ints
+from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.inference.statistic import Normal, Question
 from fieldwave.methods.policies import value
 from fieldwave.methods.policies.model import doubly_robust
-from fieldwave.tasks.describe import THIN
 
 
 class Scored(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.cells import ratio
-from fieldwave.methods.inference.findings import ALPHA, MOST, Finding, bennett_p, rounding
+from fieldwave.methods.arrays import ratio
+from fieldwave.methods.diagnostics.findings import ALPHA, MOST, Finding, bennett_p, rounding
 from fieldwave.methods.inference.log import Log
 
 

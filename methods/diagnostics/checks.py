@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.cells import Bools, Floats, ratio
-from fieldwave.methods.inference.calibration import check_balance, check_calibration
-from fieldwave.methods.inference.findings import ALPHA, MOST, SAME, Finding, bennett_p, binomial_p, rounding
+from fieldwave.methods.arrays import Bools, Floats, ratio
+from fieldwave.methods.diagnostics.calibration import check_balance, check_calibration
+from fieldwave.methods.diagnostics.findings import ALPHA, MOST, SAME, Finding, bennett_p, binomial_p, rounding
 from fieldwave.methods.inference.log import Log
 
 

@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods.cells import Cells, Floats, Ints
+from fieldwave.methods.arrays import Floats, Ints
+from fieldwave.methods.cells import Cells
+from fieldwave.methods.cohorts import History, cohort_of
 from fieldwave.methods.covariates import Codes, Covariate
-from fieldwave.methods.draw import TOTAL, draw_arms
+from fieldwave.methods.draw.arms import draw_arms
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.performance import Sums, summed
 from fieldwave.methods.policies.phases import final_policy
 from fieldwave.methods.posterior import COARSE
-from fieldwave.methods.rules import Cohort, History
+from fieldwave.methods.simulation.performance import Sums, summed
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,6 @@ def run_study(design: Design, population: Population, random: np.random.Generato
         kinds.append(kind)
         vectors.append(weights[profile] / TOTAL)
     return Course(history, np.concatenate(kinds), np.vstack(vectors))
-
-
-def cohort_of(codes: Codes, arms: int, unit: Ints | None = None) -> Cohort:
-    """People who can be given any arm."""
-    return Cohort(
-        np.arange(len(codes)) if unit is None else unit, codes, np.zeros(len(codes), np.int64), np.ones((1, arms), bool)
-    )
 
 
 class Job(NamedTuple):

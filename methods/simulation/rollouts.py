@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.cells import Floats
+from fieldwave.methods.arrays import Floats
 from fieldwave.methods.inference.statistic import Normal, Question
 from fieldwave.methods.panel.adaptive import planned_fractions, precise_enough, rollout_fractions, steering_half
 from fieldwave.methods.panel.twoway import Panel, lag_effects, lagged
-from fieldwave.methods.performance import Sums, summed
+from fieldwave.methods.simulation.performance import Sums, summed
 
 OPTIMAL, STOPPING = "optimal rollout", "optimal rollout, stopping on precision"
 DESIGNS = (OPTIMAL, "linear rollout", "half start midway", "50/50 split", "before-after")

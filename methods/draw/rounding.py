@@ -7,10 +7,10 @@ Amounts are integers, in billionths of a unit. docs/draw.md is the specification
 import numpy as np
 from numba import njit
 
-from fieldwave.methods.capacity import Capacity
-from fieldwave.methods.cells import Ints
-from fieldwave.methods.draw import TOTAL
-from fieldwave.methods.keys import Words, stream
+from fieldwave.methods.arrays import Ints
+from fieldwave.methods.draw.capacity import Capacity
+from fieldwave.methods.draw.keys import Words, stream
+from fieldwave.methods.draw.weights import TOTAL
 
 
 def counts_within(key: bytes, expected: Ints, capacity: Capacity) -> Ints:

@@ -1,0 +1,1 @@
+"""Checks of logged propensities. They estimate nothing."""

@@ -1,0 +1,1 @@
+"""Simulated studies, and how well a design does in them."""

@@ -155,7 +155,7 @@ def analyze_panel(file: Path, out: Path | None, as_json: bool, **options: Any) -
 def apply(source: Path, roster: Path, out: Path) -> None:
     """Give a new roster the arms that a report's learned policy chooses."""
     from fieldwave.storage.files import write_bytes
-    from fieldwave.storage.writers import to_csv
+    from fieldwave.storage.tables.writers import to_csv
 
     if out.exists():
         raise InputError(f"{out} exists. Name a new file.")

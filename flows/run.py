@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, cast
 
 from fieldwave.flows.hosting import hosted
-from fieldwave.storage import inbox
+from fieldwave.storage.connectors import inbox
 from fieldwave.storage.folder import Folder
 
 

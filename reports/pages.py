@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fieldwave.reports import figures, panel_figures, plan_figures, policy_figures, tables, wording
 from fieldwave.reports.result import Document
 from fieldwave.storage.files import write_bytes
-from fieldwave.storage.writers import to_csv
+from fieldwave.storage.tables.writers import to_csv
 
 TYPESET_ROWS = 5000  # longer tables come as CSV only
 

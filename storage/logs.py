@@ -17,9 +17,9 @@ from fieldwave.methods.cells import LARGEST, Cells
 from fieldwave.methods.covariates import Codes, Covariate, features
 from fieldwave.methods.diagnostics.findings import SAME, rounding
 from fieldwave.methods.inference.log import Log
-from fieldwave.storage.covariates import encode, fit_codebook
-from fieldwave.storage.readers import FileOrFrame, open_table
-from fieldwave.storage.table import Table, cell_text, plain
+from fieldwave.storage.tables.covariates import encode, fit_codebook
+from fieldwave.storage.tables.readers import FileOrFrame, open_table
+from fieldwave.storage.tables.table import Table, cell_text, plain
 
 MAX_CELLS = 5_000_000
 ODD_ROWS = 0.005

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.panel.twoway import Panel
-from fieldwave.storage.readers import FileOrFrame, open_table
+from fieldwave.storage.tables.readers import FileOrFrame, open_table
 
 MAX_CELLS, MAX_PERIODS = 2_000_000, 1000
 

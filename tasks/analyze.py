@@ -15,7 +15,7 @@ from fieldwave.methods.inference.log import Log
 from fieldwave.reports import wording
 from fieldwave.reports.result import About, Result
 from fieldwave.storage.logs import Columns, LogFile, arm_levels
-from fieldwave.storage.readers import FileOrFrame
+from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks.infer import Request, infer
 from fieldwave.tasks.options import as_names, check_question
 from fieldwave.tasks.subgroups import subgroup_rows

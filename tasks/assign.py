@@ -10,8 +10,8 @@ from fieldwave.methods.covariates import UNKNOWN, Codes, earlier_codes
 from fieldwave.methods.draw.arms import draw_arms, sample_members
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.methods.engine import Engine
-from fieldwave.storage import identities
-from fieldwave.storage.covariates import encode
+from fieldwave.storage.people import identities
+from fieldwave.storage.tables.covariates import encode
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import Study
 

@@ -10,10 +10,10 @@ from fieldwave.design.errors import InputError
 from fieldwave.methods.diagnostics.findings import Finding
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.reports.result import Audit
-from fieldwave.storage import bundle as bundles
-from fieldwave.storage import outbox
+from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import read_bytes
-from fieldwave.storage.ledger import Ledger
+from fieldwave.storage.ledger import bundle as bundles
+from fieldwave.storage.ledger.chain import Ledger
 from fieldwave.tasks import replay
 from fieldwave.tasks.audit_files import FOLDER_CHECKS, check_files
 from fieldwave.tasks.experiment import Experiment

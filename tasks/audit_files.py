@@ -8,13 +8,14 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.diagnostics.findings import Finding
-from fieldwave.storage import identities, outbox
+from fieldwave.storage.connectors import outbox
+from fieldwave.storage.connectors.inbox import CLUTTER
 from fieldwave.storage.files import read_bytes, sha256
-from fieldwave.storage.identities import locate
-from fieldwave.storage.inbox import CLUTTER
-from fieldwave.storage.ledger import TABLES, Entry
-from fieldwave.storage.readers import read_table
-from fieldwave.storage.writers import undefused
+from fieldwave.storage.ledger.chain import TABLES, Entry
+from fieldwave.storage.people import identities
+from fieldwave.storage.people.identities import locate
+from fieldwave.storage.tables.readers import read_table
+from fieldwave.storage.tables.writers import undefused
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.export import on_list
 from fieldwave.tasks.ingest import archive_name

@@ -18,7 +18,7 @@ from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports.result import Audit
 from fieldwave.storage.logs import Columns, LogFile
-from fieldwave.storage.readers import FileOrFrame
+from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks.options import as_names
 
 CHECKS = {

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from fieldwave.design.errors import InputError
-from fieldwave.storage import outbox
-from fieldwave.storage.inbox import read_inbox
+from fieldwave.storage.connectors import outbox
+from fieldwave.storage.connectors.inbox import read_inbox
 from fieldwave.tasks.amendments import require_compatible
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.export import export_lists, export_wave

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fieldwave.design.errors import InputError
+from fieldwave.storage.connectors.inbox import Arrival
 from fieldwave.storage.files import read_bytes
-from fieldwave.storage.inbox import Arrival
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.ingest import describe, enter_file
 from fieldwave.tasks.interpret import CORRECTIONS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats
-from fieldwave.storage.ledger import Rows
+from fieldwave.storage.ledger.chain import Rows
 
 DELIVERED = -1  # the measure that records an arm sent in place of the assigned one
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.storage.files import write_bytes
-from fieldwave.storage.readers import open_table
-from fieldwave.storage.writers import to_csv
+from fieldwave.storage.tables.readers import open_table
+from fieldwave.storage.tables.writers import to_csv
 
 # Completed calls by arm in Kasy and Sautmann (2021): the time of the call, and the notice given by text message.
 RATES = {

@@ -9,10 +9,11 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import counted
-from fieldwave.storage import contacts, identities, outbox
+from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import read_bytes, sha256, write_bytes
-from fieldwave.storage.ledger import TABLES
-from fieldwave.storage.table import Table
+from fieldwave.storage.ledger.chain import TABLES
+from fieldwave.storage.people import contacts, identities
+from fieldwave.storage.tables.table import Table
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.export import export_lists
 from fieldwave.tasks.roster import update_roster

@@ -10,9 +10,10 @@ from typing import Any
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.methods.draw.keys import wave_key
-from fieldwave.storage import database, outbox
+from fieldwave.storage.connectors import outbox
 from fieldwave.storage.folder import Folder
-from fieldwave.storage.ledger import FORMAT, Entry, Rows
+from fieldwave.storage.ledger import database
+from fieldwave.storage.ledger.chain import FORMAT, Entry, Rows
 from fieldwave.tasks.study import Study
 
 

@@ -11,10 +11,11 @@ from fieldwave.design.exchange import ROSTER_ID
 from fieldwave.methods.arrays import Bools, Floats, rows_by
 from fieldwave.methods.draw.keys import stream, wave_key
 from fieldwave.methods.draw.weights import TOTAL
-from fieldwave.storage import identities, outbox
+from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import sha256
-from fieldwave.storage.ledger import Entry, Ledger
-from fieldwave.storage.writers import to_csv, to_xlsx
+from fieldwave.storage.ledger.chain import Entry, Ledger
+from fieldwave.storage.people import identities
+from fieldwave.storage.tables.writers import to_csv, to_xlsx
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import OPTED_OUT, Study, Wave
 

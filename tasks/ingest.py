@@ -11,9 +11,10 @@ import numpy as np
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import FILE_NAME, Secret
 from fieldwave.design.messages import counted
-from fieldwave.storage import database, sources
+from fieldwave.storage.connectors import sources
+from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import sha256, write_bytes
-from fieldwave.storage.inbox import Arrival, read_inbox
+from fieldwave.storage.ledger import database
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.interpret import CORRECTIONS, PENDING, Reading
 from fieldwave.tasks.validate import validate

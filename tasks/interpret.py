@@ -9,10 +9,11 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import FILE_NAME, OutcomeMapping
 from fieldwave.methods.arrays import Bools, Floats, Ints
-from fieldwave.storage import identities, spelling
-from fieldwave.storage.identities import locate
-from fieldwave.storage.ledger import TABLES, Rows
-from fieldwave.storage.readers import read_table
+from fieldwave.storage.ledger.chain import TABLES, Rows
+from fieldwave.storage.people import identities
+from fieldwave.storage.people.identities import locate
+from fieldwave.storage.tables import spelling
+from fieldwave.storage.tables.readers import read_table
 from fieldwave.tasks.combine import DELIVERED
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import Study

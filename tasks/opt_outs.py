@@ -5,11 +5,11 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Bools, Ints
-from fieldwave.storage import contacts, identities
-from fieldwave.storage.grids import read_grids
-from fieldwave.storage.identities import among
-from fieldwave.storage.readers import HEADER_LINES
-from fieldwave.storage.table import Table, plain
+from fieldwave.storage.people import contacts, identities
+from fieldwave.storage.people.identities import among
+from fieldwave.storage.tables.grids import read_grids
+from fieldwave.storage.tables.readers import HEADER_LINES
+from fieldwave.storage.tables.table import Table, plain
 
 _ADDRESS = r"([\w.+'-]+@[\w-]+(?:\.[\w-]+)+)"
 

@@ -16,7 +16,7 @@ from fieldwave.reports import wording
 from fieldwave.reports.panel import PanelResult
 from fieldwave.reports.result import About
 from fieldwave.storage.panels import read_panel
-from fieldwave.storage.readers import FileOrFrame
+from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks import assign
 from fieldwave.tasks.options import check_question
 from fieldwave.tasks.study import Study

@@ -14,7 +14,7 @@ from fieldwave.methods.engine import Engine
 from fieldwave.methods.simulation import search
 from fieldwave.reports.plan import Plan
 from fieldwave.storage.folder import Folder
-from fieldwave.storage.readers import FileOrFrame
+from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks.jobs import Progress, Runner, on_all_cores, run_all
 from fieldwave.tasks.options import as_names
 from fieldwave.tasks.plan_design import plan_design

@@ -16,9 +16,9 @@ from fieldwave.methods.simulation import search
 from fieldwave.methods.simulation.contextual import Job, Population
 from fieldwave.methods.simulation.performance import Sums, with_errors
 from fieldwave.reports.plan import Plan, to_paste
-from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.panels import read_panel
-from fieldwave.storage.readers import FileOrFrame
+from fieldwave.storage.tables.covariates import encode, fit_codebook
+from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks.truth import read_pilot
 
 MAX_UNITS = 2e7  # simulated one by one, for each design

@@ -15,10 +15,10 @@ from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.learn import Policy
 from fieldwave.methods.policies.valuation import informative_waves, policy_value, scored, value_row
 from fieldwave.reports.result import Result
-from fieldwave.storage.covariates import encode
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.logs import Columns, LogFile
-from fieldwave.storage.readers import FileOrFrame, open_table
+from fieldwave.storage.tables.covariates import encode
+from fieldwave.storage.tables.readers import FileOrFrame, open_table
 from fieldwave.tasks.analyze import credible
 from fieldwave.tasks.options import as_names, check_question
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.methods.arrays import Bools, Ints
-from fieldwave.storage import contacts, identities
-from fieldwave.storage.identities import among
-from fieldwave.storage.table import Table
+from fieldwave.storage.people import contacts, identities
+from fieldwave.storage.people.identities import among
+from fieldwave.storage.tables.table import Table
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import OPTED_OUT
 

@@ -10,7 +10,7 @@ from fieldwave.methods.diagnostics.findings import Finding
 from fieldwave.methods.draw.keys import earlier_key
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.storage.ledger import Entry, Ledger
+from fieldwave.storage.ledger.chain import Entry, Ledger
 from fieldwave.tasks import assign
 from fieldwave.tasks.combine import DELIVERED
 from fieldwave.tasks.decide import decide

@@ -11,11 +11,11 @@ from fieldwave.design.model import Design
 from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.policies.model import require_fittable
-from fieldwave.storage import identities
-from fieldwave.storage.covariates import encode, fit_codebook
 from fieldwave.storage.files import read_bytes, sha256
-from fieldwave.storage.readers import read_table
-from fieldwave.storage.table import Table
+from fieldwave.storage.people import identities
+from fieldwave.storage.tables.covariates import encode, fit_codebook
+from fieldwave.storage.tables.readers import read_table
+from fieldwave.storage.tables.table import Table
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.opt_outs import opted_out
 from fieldwave.tasks.roster_update import RosterUpdate

@@ -11,11 +11,11 @@ from fieldwave.design.messages import suggest
 from fieldwave.design.model import MAX_STRATA, MAX_UNITS
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw.keys import Words
-from fieldwave.storage import contacts, identities
-from fieldwave.storage.identities import locate
-from fieldwave.storage.ledger import TABLES, Rows
-from fieldwave.storage.outbox import LOGGED
-from fieldwave.storage.table import Table, plain
+from fieldwave.storage.connectors.outbox import LOGGED
+from fieldwave.storage.ledger.chain import TABLES, Rows
+from fieldwave.storage.people import contacts, identities
+from fieldwave.storage.people.identities import locate
+from fieldwave.storage.tables.table import Table, plain
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.reinvitation import refuse_returning
 from fieldwave.tasks.study import ELIGIBLE, ERASED, INELIGIBLE, OPTED_OUT

@@ -10,13 +10,14 @@ from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import ROSTER_ID
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw.keys import Words
-from fieldwave.storage import contacts, identities, outbox
+from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import read_bytes
-from fieldwave.storage.grids import read_grids
-from fieldwave.storage.mentions import REDACTED, Mentions
-from fieldwave.storage.readers import SPREADSHEETS, TYPED_FILES, read_table
-from fieldwave.storage.table import Table, plain
-from fieldwave.storage.writers import rewritten
+from fieldwave.storage.people import contacts, identities
+from fieldwave.storage.people.mentions import REDACTED, Mentions
+from fieldwave.storage.tables.grids import read_grids
+from fieldwave.storage.tables.readers import SPREADSHEETS, TYPED_FILES, read_table
+from fieldwave.storage.tables.table import Table, plain
+from fieldwave.storage.tables.writers import rewritten
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.opt_outs import named_ids
 from fieldwave.tasks.study import ERASED

@@ -14,7 +14,8 @@ from fieldwave.design.messages import counted
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.storage import database, inbox
+from fieldwave.storage.connectors import inbox
+from fieldwave.storage.ledger import database
 from fieldwave.tasks.decide import decide
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import Study

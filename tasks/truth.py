@@ -10,8 +10,8 @@ from fieldwave.design.messages import first_that_applies
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats, Ints
 from fieldwave.methods.simulation.studies import Truth, clustered, resampled
-from fieldwave.storage.readers import FileOrFrame, open_table
-from fieldwave.storage.table import Table
+from fieldwave.storage.tables.readers import FileOrFrame, open_table
+from fieldwave.storage.tables.table import Table
 
 
 def read_pilot(design: Design, pilot: FileOrFrame, more: Sequence[str] = ()) -> tuple[Table, Ints, Floats]:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.storage import writers
 from fieldwave.storage.files import write_bytes
+from fieldwave.storage.tables import writers
 from fieldwave.tasks.study import Study
 
 LARGEST_STATA = 2_000_000  # rows; beyond that the data come as Parquet and CSV only

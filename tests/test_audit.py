@@ -7,8 +7,8 @@ import pytest
 
 import fieldwave
 from fieldwave.methods.draw.keys import wave_key
-from fieldwave.storage import database
-from fieldwave.storage.ledger import TABLES, Ledger
+from fieldwave.storage.ledger import database
+from fieldwave.storage.ledger.chain import TABLES, Ledger
 from tests.field import SECRET, Field, cli, strict_json
 
 

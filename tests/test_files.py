@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.storage.readers import read_table
-from fieldwave.storage.writers import to_csv
+from fieldwave.storage.tables.readers import read_table
+from fieldwave.storage.tables.writers import to_csv
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.roster import update_roster
 from tests.field import Field, people

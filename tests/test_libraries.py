@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.storage import database
+from fieldwave.storage.ledger import database
 from tests.field import Field, cli
 from tests.test_sources import free_port
 

@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 import fieldwave
-from fieldwave.storage import database, files, outbox
+from fieldwave.storage import files
+from fieldwave.storage.connectors import outbox
+from fieldwave.storage.ledger import database
 from tests.field import Field, cli
 
 

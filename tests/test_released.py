@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.storage import ledger
+from fieldwave.storage.ledger import chain as ledger
 from fieldwave.tasks import experiment
 from tests.field import cli
 from tests.released.freeze import defaults, respond

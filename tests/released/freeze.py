@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 import fieldwave
-from fieldwave.storage.ledger import FORMAT
+from fieldwave.storage.ledger.chain import FORMAT
 from tests.field import Field, day, design_sections, people
 
 COVARIATES = {"covariates": ["x", "g"]}

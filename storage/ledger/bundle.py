@@ -9,7 +9,7 @@ import pyarrow.csv
 
 from fieldwave.design.errors import InputError
 from fieldwave.storage.files import read_bytes, write_bytes
-from fieldwave.storage.ledger import TABLES, Entry, Ledger, Rows, require_known_format
+from fieldwave.storage.ledger.chain import TABLES, Entry, Ledger, Rows, require_known_format
 
 ENTRIES = "entries.json"
 README = """This is the pseudonymous ledger of a fieldwave experiment. Check it with `fieldwave audit <this folder>`.

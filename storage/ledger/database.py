@@ -11,7 +11,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 
 from fieldwave.design.errors import InputError
 from fieldwave.storage.files import sync_folder
-from fieldwave.storage.ledger import TABLES, Entry, Ledger, require_known_format
+from fieldwave.storage.ledger.chain import TABLES, Entry, Ledger, require_known_format
 
 WAIT_SECONDS = 30
 _TYPES = {"<i1": "TINYINT", "<i4": "INTEGER", "<i8": "BIGINT", "<u8": "UBIGINT", "<f8": "DOUBLE"}

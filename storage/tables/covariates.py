@@ -7,8 +7,8 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate
-from fieldwave.storage import spelling
-from fieldwave.storage.table import Table
+from fieldwave.storage.tables import spelling
+from fieldwave.storage.tables.table import Table
 
 MAX_LEVELS = 100
 

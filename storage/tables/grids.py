@@ -10,7 +10,7 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.storage.files import as_text
-from fieldwave.storage.readers import (
+from fieldwave.storage.tables.readers import (
     DELIMITERS,
     MAX_COLUMNS,
     SPREADSHEETS,
@@ -19,7 +19,7 @@ from fieldwave.storage.readers import (
     read_table,
     reading,
 )
-from fieldwave.storage.table import Table, to_text
+from fieldwave.storage.tables.table import Table, to_text
 
 
 def read_grids(data: bytes, name: str) -> list[Table]:

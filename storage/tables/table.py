@@ -13,7 +13,7 @@ import pandas as pd
 from fieldwave.design.base import Condition
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Bools, Floats, Ints
-from fieldwave.storage import spelling
+from fieldwave.storage.tables import spelling
 
 MAX_PERIODS = 200_000
 _SPACE = " \t\r\n\u00a0\u200b\ufeff"

@@ -13,10 +13,10 @@ from tenacity import Retrying, retry_if_not_exception_type, stop_after_attempt, 
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import Secret, Source
+from fieldwave.storage.connectors.inbox import CLUTTER, Arrival
 from fieldwave.storage.files import MAX_BYTES
-from fieldwave.storage.inbox import CLUTTER, Arrival
-from fieldwave.storage.table import cell_text
-from fieldwave.storage.writers import to_parquet
+from fieldwave.storage.tables.table import cell_text
+from fieldwave.storage.tables.writers import to_parquet
 
 _MEDIA = {"json": ".json", "spreadsheet": ".xlsx", "parquet": ".parquet", "stata": ".dta"}
 

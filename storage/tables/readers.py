@@ -20,7 +20,7 @@ import pyarrow.parquet
 from fieldwave.design.errors import InputError, MissingColumns
 from fieldwave.methods.arrays import Ints
 from fieldwave.storage.files import MAX_BYTES, as_text, read_bytes
-from fieldwave.storage.table import Table, cell_text, plain, to_text
+from fieldwave.storage.tables.table import Table, cell_text, plain, to_text
 
 HEADER_LINES = 50
 MAX_COLUMNS = 5000

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.methods.arrays import Bools
-from fieldwave.storage import identities
-from fieldwave.storage.table import Table
+from fieldwave.storage.people import identities
+from fieldwave.storage.tables.table import Table
 
 SAMPLE = 2000
 # What people put between the digits of a phone number, and the invisible marks that come with a pasted one.

@@ -14,8 +14,8 @@ from fieldwave.methods.draw import keys
 from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.folder import Folder
-from fieldwave.storage.table import Table
-from fieldwave.storage.writers import to_parquet, undefused
+from fieldwave.storage.tables.table import Table
+from fieldwave.storage.tables.writers import to_parquet, undefused
 
 PLACEHOLDER = "erased-"  # followed by the 16 hexadecimal digits of the person's tag
 

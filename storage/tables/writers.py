@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fieldwave.design.errors import InputError
-from fieldwave.storage.readers import SPREADSHEETS
-from fieldwave.storage.table import Table, to_text
+from fieldwave.storage.tables.readers import SPREADSHEETS
+from fieldwave.storage.tables.table import Table, to_text
 
 SHEET_ROWS = 1_048_575
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)  # stamped into files, so that the same table gives the same bytes

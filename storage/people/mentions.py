@@ -6,8 +6,8 @@ import zipfile
 
 import pandas as pd
 
-from fieldwave.storage import contacts
 from fieldwave.storage.files import MAX_BYTES
+from fieldwave.storage.people import contacts
 
 DISTINCTIVE = 6  # characters; a shorter value elsewhere is more likely something else
 REDACTED = "[erased]"

@@ -1,0 +1,1 @@
+"""Where outcomes come from and where lists go."""

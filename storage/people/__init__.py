@@ -1,0 +1,1 @@
+"""Ids and contact details, which stay out of the ledger."""

@@ -34,7 +34,7 @@ def logs(folder):
 
 def fielded(folder, plan, units):
     """Yields the time of each run through the flow, once the libraries and Prefect's server have started."""
-    from fieldwave.flows.hosting import hosted
+    from fieldwave.flows.hosting.client import hosted
     from fieldwave.tasks.validate import library
 
     (folder / "inbox").mkdir(parents=True)

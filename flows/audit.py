@@ -5,7 +5,7 @@ from typing import Any
 from prefect import flow
 from prefect.states import Completed, Failed
 
-from fieldwave.flows.runtime import reveal, step
+from fieldwave.flows.hosting.steps import reveal, step
 from fieldwave.storage.folder import Folder
 from fieldwave.tasks.audit import audit
 from fieldwave.tasks.notify import notify

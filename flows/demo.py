@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fieldwave.flows.hosting import hosted
-from fieldwave.flows.run import Run, run
+from fieldwave.flows.hosting.client import hosted
+from fieldwave.flows.run import run
+from fieldwave.reports.results.run import Run
 from fieldwave.tasks.demo import SimulatedField
 from fieldwave.tasks.validate import library
 

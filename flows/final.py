@@ -4,7 +4,7 @@ from pathlib import Path
 
 from prefect import flow
 
-from fieldwave.flows.runtime import step
+from fieldwave.flows.hosting.steps import step
 from fieldwave.storage.files import read_bytes
 from fieldwave.tasks.experiment import Experiment
 

@@ -13,10 +13,10 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
 from fieldwave.design.errors import InputError
-from fieldwave.flows.hosting import hosted
-from fieldwave.flows.runtime import step
+from fieldwave.flows.hosting.client import hosted
+from fieldwave.flows.hosting.steps import step
 from fieldwave.methods.simulation.performance import Sums
-from fieldwave.reports.plan import Plan
+from fieldwave.reports.results.plan import Plan
 from fieldwave.tasks.jobs import Work
 from fieldwave.tasks.plan import plan
 

@@ -1,32 +1,14 @@
 """One run of the wave flow."""
 
-from dataclasses import dataclass
 from datetime import datetime
-from html import escape
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, cast
+from typing import cast
 
-from fieldwave.flows.hosting import hosted
+from fieldwave.flows.hosting.client import hosted
+from fieldwave.reports.results.run import Run
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.folder import Folder
-
-
-@dataclass(frozen=True)
-class Run:
-    """What one run did. `path` is the new list, or the report."""
-
-    action: Literal["issued", "waiting", "finished"]
-    message: str
-    notes: list[str]
-    path: Path | None = None
-    overdue: bool = False  # it waits for something that should have come by now
-
-    def __str__(self) -> str:
-        return "\n".join([*self.notes, self.message])
-
-    def _repr_html_(self) -> str:
-        return f'<p style="white-space:pre-line">{escape(str(self))}</p>'
 
 
 def run(folder: str | Path, *, now: datetime | None = None) -> Run:

@@ -16,9 +16,9 @@ from prefect.types.entrypoint import EntrypointType
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.flows.audit import audit_flow
-from fieldwave.flows.hosting import address_of, hosted
+from fieldwave.flows.hosting.client import address_of, hosted
+from fieldwave.flows.hosting.server import LocalServer
 from fieldwave.flows.run import run
-from fieldwave.flows.server import LocalServer
 from fieldwave.flows.wave import wave_flow
 from fieldwave.storage.files import sha256
 from fieldwave.tasks.experiment import Experiment

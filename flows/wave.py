@@ -9,8 +9,8 @@ from prefect.states import Completed
 
 from fieldwave.design.errors import InputError
 from fieldwave.flows.final import write_report
-from fieldwave.flows.run import Run
-from fieldwave.flows.runtime import StepFailed, reveal, step
+from fieldwave.flows.hosting.steps import StepFailed, reveal, step
+from fieldwave.reports.results.run import Run
 from fieldwave.tasks.assign import assign_arms, draw_members, update_posteriors
 from fieldwave.tasks.decide import decide
 from fieldwave.tasks.erase import scrub_new_files

@@ -6,8 +6,13 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fieldwave.reports import figures, panel_figures, plan_figures, policy_figures, tables, wording
-from fieldwave.reports.result import Document
+from fieldwave.reports import tables, wording
+from fieldwave.reports.figures import analysis as figures
+from fieldwave.reports.figures import audit as audit_figures
+from fieldwave.reports.figures import panel as panel_figures
+from fieldwave.reports.figures import plan as plan_figures
+from fieldwave.reports.figures import policy as policy_figures
+from fieldwave.reports.results.document import Document
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.tables.writers import to_csv
 
@@ -23,6 +28,7 @@ def _templates() -> Environment:
     )
     environment.globals.update(
         figures=figures,
+        audit_figures=audit_figures,
         plan_figures=plan_figures,
         panel_figures=panel_figures,
         policy_figures=policy_figures,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fieldwave.reports.result import About
+from fieldwave.reports.about import About
 
 METHODS = {
     "ols": "OLS",

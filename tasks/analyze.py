@@ -13,7 +13,8 @@ from fieldwave.design.messages import first_that_applies
 from fieldwave.methods.diagnostics.checks import check_propensities
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports import wording
-from fieldwave.reports.result import About, Result
+from fieldwave.reports.about import About
+from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.logs import Columns, LogFile, arm_levels
 from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks.infer import Request, infer

@@ -9,7 +9,7 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.methods.diagnostics.findings import Finding
 from fieldwave.methods.draw.keys import wave_key
-from fieldwave.reports.result import Audit
+from fieldwave.reports.results.audit import Audit
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.ledger import bundle as bundles

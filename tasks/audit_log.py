@@ -16,7 +16,7 @@ from fieldwave.methods.diagnostics.explanations import check_rule, suggest_patte
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
-from fieldwave.reports.result import Audit
+from fieldwave.reports.results.audit import Audit
 from fieldwave.storage.logs import Columns, LogFile
 from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks.options import as_names

@@ -16,7 +16,7 @@ from fieldwave.methods.policies.forecast import forecast
 from fieldwave.methods.policies.value import gain_scores, weighted_value
 from fieldwave.methods.rules import targeted
 from fieldwave.reports import wording
-from fieldwave.reports.result import Result
+from fieldwave.reports.results.analysis import Result
 from fieldwave.tasks import assign
 from fieldwave.tasks.infer import Request
 from fieldwave.tasks.study import Study

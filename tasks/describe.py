@@ -12,7 +12,7 @@ from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.inference.statistic import Batched, Normal
 from fieldwave.methods.posterior import posterior
-from fieldwave.reports.result import About
+from fieldwave.reports.about import About
 
 TRACED_WAVES = 60  # the probability of being best is followed through at most so many waves
 

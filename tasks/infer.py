@@ -14,7 +14,8 @@ from fieldwave.methods.inference.factorial import effect_coefficients
 from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.inference.statistic import Inference, Normal, Question, holm
 from fieldwave.reports import wording
-from fieldwave.reports.result import About, Result
+from fieldwave.reports.about import About
+from fieldwave.reports.results.analysis import Result
 from fieldwave.tasks.describe import arm_table, diagnose, published_totals, wave_table
 
 

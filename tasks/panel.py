@@ -13,8 +13,8 @@ from fieldwave.methods.panel import counterfactuals
 from fieldwave.methods.panel.adaptive import panel_of, steering_half
 from fieldwave.methods.panel.twoway import Panel, lag_effects
 from fieldwave.reports import wording
-from fieldwave.reports.panel import PanelResult
-from fieldwave.reports.result import About
+from fieldwave.reports.about import About
+from fieldwave.reports.results.panel import PanelResult
 from fieldwave.storage.panels import read_panel
 from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks import assign

@@ -12,7 +12,7 @@ from fieldwave.design.errors import InputError
 from fieldwave.methods import rules
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.simulation import search
-from fieldwave.reports.plan import Plan
+from fieldwave.reports.results.plan import Plan
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.tables.readers import FileOrFrame
 from fieldwave.tasks.jobs import Progress, Runner, on_all_cores, run_all

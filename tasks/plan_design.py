@@ -12,7 +12,7 @@ from fieldwave.methods.engine import Engine
 from fieldwave.methods.simulation import search
 from fieldwave.methods.simulation.performance import Sums, mean_and_error, split
 from fieldwave.methods.simulation.studies import Truth
-from fieldwave.reports.plan import Plan, to_paste
+from fieldwave.reports.results.plan import Plan, to_paste
 from fieldwave.tasks.jobs import Progress, Runner, on_all_cores, run_all
 from fieldwave.tasks.plan_tables import (
     design_table,

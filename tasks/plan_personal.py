@@ -15,7 +15,7 @@ from fieldwave.methods.simulation import rollouts as rollouts
 from fieldwave.methods.simulation import search
 from fieldwave.methods.simulation.contextual import Job, Population
 from fieldwave.methods.simulation.performance import Sums, with_errors
-from fieldwave.reports.plan import Plan, to_paste
+from fieldwave.reports.results.plan import Plan, to_paste
 from fieldwave.storage.panels import read_panel
 from fieldwave.storage.tables.covariates import encode, fit_codebook
 from fieldwave.storage.tables.readers import FileOrFrame

@@ -14,7 +14,7 @@ from fieldwave.methods.covariates import EARLIER, UNKNOWN, Covariate, earlier_co
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.learn import Policy
 from fieldwave.methods.policies.valuation import informative_waves, policy_value, scored, value_row
-from fieldwave.reports.result import Result
+from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.logs import Columns, LogFile
 from fieldwave.storage.tables.covariates import encode

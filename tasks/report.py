@@ -12,7 +12,8 @@ from fieldwave.design.errors import InputError
 from fieldwave.design.messages import counted, first_that_applies, suggest, those_that_apply
 from fieldwave.methods.engine import Engine
 from fieldwave.reports import wording
-from fieldwave.reports.result import About, Result
+from fieldwave.reports.about import About
+from fieldwave.reports.results.analysis import Result
 from fieldwave.tasks.audit import audit_experiment
 from fieldwave.tasks.decide import decide
 from fieldwave.tasks.experiment import Experiment
@@ -24,7 +25,7 @@ from fieldwave.tasks.subgroups import subgroup_rows
 from fieldwave.tasks.unit_data import save_unit_data
 
 if TYPE_CHECKING:
-    from fieldwave.reports.panel import PanelResult
+    from fieldwave.reports.results.panel import PanelResult
 
 
 def report(

@@ -1,9 +1,6 @@
 """Where a study stands, what it waits for and what happens next."""
 
-import json
-from dataclasses import asdict, dataclass
 from datetime import datetime
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -14,32 +11,12 @@ from fieldwave.design.messages import counted
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
+from fieldwave.reports.results.status import Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.ledger import database
 from fieldwave.tasks.decide import decide
 from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.study import Study
-
-
-@dataclass(frozen=True)
-class Status:
-    name: str
-    waves_issued: int
-    waves_planned: int
-    finished: bool
-    next: str
-    available: int | None  # roster units that can still be drawn
-    arms: list[dict[str, Any]]
-    notes: list[str]
-
-    def to_json(self) -> str:
-        return json.dumps(asdict(self), allow_nan=False)
-
-    def _repr_html_(self) -> str:
-        import pandas as pd
-
-        heading = f"{self.name}: {self.waves_issued} of {self.waves_planned} waves. {self.next} {' '.join(self.notes)}"
-        return f"<p>{escape(heading)}</p>{pd.DataFrame(self.arms).to_html(index=False)}"
 
 
 def status(folder: str | Path, *, blind: bool = False, now: datetime | None = None) -> Status:

@@ -17,7 +17,7 @@ from fieldwave.methods.policies import effects, value
 from fieldwave.methods.policies.learn import MIN_LEAF, Policy, learn_policy, rules_in_words
 from fieldwave.methods.policies.valuation import Scored, policy_value, propensity_vectors, scored, value_row
 from fieldwave.reports import wording
-from fieldwave.reports.result import Result
+from fieldwave.reports.results.analysis import Result
 from fieldwave.tasks import assign
 from fieldwave.tasks.infer import Request
 from fieldwave.tasks.study import Study

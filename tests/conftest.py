@@ -58,7 +58,7 @@ def program():
 @pytest.fixture(scope="session")
 def prefect_api():
     """The address of the tests' Prefect server, for other processes to use."""
-    from fieldwave.flows.hosting import hosted
+    from fieldwave.flows.hosting.client import hosted
 
     with hosted():
         from prefect import get_client

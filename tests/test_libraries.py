@@ -19,8 +19,9 @@ from tests.test_sources import free_port
 
 
 def test_retries_in_a_prefect_profile_do_not_draw_a_wave_twice(field, monkeypatch):
-    from fieldwave.flows import runtime  # isort: skip
     from prefect.settings import temporary_settings
+
+    from fieldwave.flows.hosting import steps as runtime
 
     study, save, failures = field(), database.save, [OSError("busy")]
 
@@ -40,7 +41,7 @@ def test_retries_in_a_prefect_profile_do_not_draw_a_wave_twice(field, monkeypatc
 def test_the_temporary_server_needs_no_proxy_spares_the_callers_logging_and_ends_with_a_kill(field):
     code = (
         "import logging, os, sys, fieldwave\n"
-        "from fieldwave.flows import hosting\n"
+        "from fieldwave.flows.hosting import client as hosting\n"
         "print(fieldwave.run(sys.argv[1]).action, hosting._temporary[0].url, flush=True)\n"
         "logging.getLogger('mine').warning('still heard')\n"
         "os.kill(os.getpid(), 9)"

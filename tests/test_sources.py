@@ -103,7 +103,7 @@ def test_outcomes_come_from_postgresql_and_its_password_is_stored_nowhere(field,
 
 
 def test_an_http_server_that_fails_twice_with_a_token_from_a_prefect_block(field, web):
-    from fieldwave.flows.hosting import hosted
+    from fieldwave.flows.hosting.client import hosted
 
     with hosted():
         from prefect.blocks.system import Secret

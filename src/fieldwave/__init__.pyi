@@ -1,14 +1,14 @@
 from .design.errors import InputError as InputError
 from .flows.demo import demo as demo
 from .flows.plan import plan_on_dask as plan_on_dask
-from .flows.run import Run as Run
+from .reports.results.run import Run as Run
 from .flows.run import run as run
 from .flows.serve import serve as serve
 from .methods.panel.adaptive import rollout_fractions as rollout_fractions
-from .reports.panel import PanelResult as PanelResult
-from .reports.plan import Plan as Plan
-from .reports.result import Audit as Audit
-from .reports.result import Result as Result
+from .reports.results.panel import PanelResult as PanelResult
+from .reports.results.plan import Plan as Plan
+from .reports.results.audit import Audit as Audit
+from .reports.results.analysis import Result as Result
 from .tasks.analyze import analyze as analyze
 from .tasks.audit import audit as audit
 from .tasks.audit import bundle as bundle
@@ -31,5 +31,5 @@ from .tasks.policy_tree import PolicyTree as PolicyTree
 from .tasks.policy_tree import policy_tree as policy_tree
 from .tasks.register import register as register
 from .tasks.report import report as report
-from .tasks.status import Status as Status
+from .reports.results.status import Status as Status
 from .tasks.status import status as status

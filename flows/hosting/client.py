@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from fieldwave.design.errors import InputError
-from fieldwave.flows.server import LocalServer
+from fieldwave.flows.hosting.server import LocalServer
 
 _temporary: list[LocalServer] = []  # at most one, which later calls reuse
 _pointed: dict[str, Any] = {}
@@ -36,7 +36,7 @@ def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
     from prefect.context import FlowRunContext
     from prefect.settings import get_current_settings
 
-    from fieldwave.flows.runtime import StepFailed
+    from fieldwave.flows.hosting.steps import StepFailed
 
     if FlowRunContext.get():
         yield

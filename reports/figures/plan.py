@@ -5,8 +5,8 @@ from textwrap import fill
 import numpy as np
 from matplotlib.figure import Figure
 
-from fieldwave.reports.canvas import GREY, legend, panels, percent_ticks, style, svg
-from fieldwave.reports.plan import Plan
+from fieldwave.reports.figures.canvas import GREY, legend, panels, percent_ticks, style, svg
+from fieldwave.reports.results.plan import Plan
 
 LONG = 90  # a design's label carries its settings
 

@@ -8,7 +8,7 @@ import yaml
 
 from fieldwave.design.model import Design
 from fieldwave.methods.engine import Engine
-from fieldwave.reports.result import Document
+from fieldwave.reports.results.document import Document
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from fieldwave.methods.covariates import Covariate
 from fieldwave.methods.policies.learn import Reach, branches, in_words
 from fieldwave.methods.policies.tree import Node
-from fieldwave.reports.canvas import COLOURS, GREY, intervals, legend, panels, percent_ticks, short, style, svg
-from fieldwave.reports.result import Result
+from fieldwave.reports.figures.canvas import COLOURS, GREY, intervals, legend, panels, percent_ticks, short, style, svg
+from fieldwave.reports.results.analysis import Result
 
 
 @svg

@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from scipy import special
 
-from fieldwave.reports.canvas import (
+from fieldwave.reports.figures.canvas import (
     COLOURS,
     GREY,
     intervals,
@@ -21,7 +21,7 @@ from fieldwave.reports.canvas import (
     svg,
     whole_ticks,
 )
-from fieldwave.reports.result import Audit, Result
+from fieldwave.reports.results.analysis import Result
 from fieldwave.reports.wording import METHODS
 
 COLOURED = 8  # more arms than this cannot be told apart by colour
@@ -178,23 +178,4 @@ def wave_estimates(result: Result) -> Figure:
     for axes in grid[len(arms) :]:
         axes.set_visible(False)
     figure.supylabel(f"Difference from {short(result.reference, 16)}", fontsize=9.5)
-    return figure
-
-
-@svg
-def implied_counts(audit: Audit) -> Figure:
-    table = audit.by_wave.dropna()
-    table = table.iloc[:: -(-len(table) // 5000) or 1]
-    faulty = table["wave"].isin(audit.findings.query("severity == 'fault'")["wave"])
-    figure, (axes,) = panels(3.8)
-    axes.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
-    parts = {"waves without a fault": (table[~faulty], style(0)), "waves with a fault": (table[faulty], style(1))}
-    legend(
-        figure,
-        {
-            name: axes.scatter(rows["implied"], rows["units"], s=16, alpha=0.75, **look)
-            for name, (rows, look) in parts.items()
-        },
-    )
-    axes.set(xlabel="Units that the propensity implies", ylabel="Units in the log")
     return figure

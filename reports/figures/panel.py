@@ -3,8 +3,18 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from fieldwave.reports.canvas import COLOURS, intervals, legend, panels, percent_ticks, short, style, svg, whole_ticks
-from fieldwave.reports.panel import PanelResult
+from fieldwave.reports.figures.canvas import (
+    COLOURS,
+    intervals,
+    legend,
+    panels,
+    percent_ticks,
+    short,
+    style,
+    svg,
+    whole_ticks,
+)
+from fieldwave.reports.results.panel import PanelResult
 from fieldwave.reports.wording import METHODS
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from fieldwave.reports.result import About, Document
+from fieldwave.reports.about import About
+from fieldwave.reports.results.document import Document
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Prefect's plumbing: its server, its client, and steps as tasks."""

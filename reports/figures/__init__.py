@@ -1,0 +1,1 @@
+"""Figures, as inline SVG. They are drawn from plain tables."""

@@ -5,13 +5,13 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.studies import CALLS, design, markdown
+from fieldwave.analysis.read_log import with_propensities
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.diagnostics.checks import check_propensities
 from fieldwave.methods.diagnostics.explanations import suggest_pattern
 from fieldwave.methods.engine import with_floor
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.simulation.studies import Truth, simulate
-from fieldwave.storage.logs import with_propensities
 
 
 def late(counts, chances, random):

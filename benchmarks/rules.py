@@ -8,7 +8,7 @@ from fieldwave.methods.inference.statistic import Batched, Question
 from fieldwave.methods.inference.winner import standings
 from fieldwave.methods.simulation.performance import mean_and_error, merged, split
 from fieldwave.methods.simulation.studies import Truth, simulate
-from fieldwave.tasks.plan_design import plan_design
+from fieldwave.planning.shared_rules import plan_design
 
 STUDIES = {"Calls": (CALLS, 17, 600, {"floor": 0.01}), "Email": (EMAIL, 15, 11_000, {"floor": 0.002, "burn_in": 4})}
 MEASURES = ("best_arm_rate", "mean_outcome", "bols ci_width", "bols power")

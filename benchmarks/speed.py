@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import fieldwave
 from benchmarks.studies import CALLS, EMAIL, design, markdown, timed
+from fieldwave.analysis.read_log import Columns, LogFile
 from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Question
@@ -26,7 +27,6 @@ from fieldwave.methods.panel.completion import complete
 from fieldwave.methods.policies.transport import assign_slots
 from fieldwave.methods.simulation.performance import split
 from fieldwave.methods.simulation.studies import Truth
-from fieldwave.storage.logs import Columns, LogFile
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 

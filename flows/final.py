@@ -6,7 +6,7 @@ from prefect import flow
 
 from fieldwave.flows.hosting.steps import step
 from fieldwave.storage.files import read_bytes
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
 
 
 @flow(name="fieldwave-final-inference", persist_result=False)

@@ -16,8 +16,8 @@ from fieldwave.design.errors import InputError
 from fieldwave.flows.hosting.client import hosted
 from fieldwave.flows.hosting.steps import step
 from fieldwave.methods.simulation.performance import Sums
+from fieldwave.planning.jobs import Work
 from fieldwave.reports.results.plan import Plan
-from fieldwave.tasks.jobs import Work
 from fieldwave.tasks.plan import plan
 
 TASKS = 32  # for each stage of a plan: a task costs about a tenth of a second, so they are coarse

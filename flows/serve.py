@@ -21,7 +21,7 @@ from fieldwave.flows.hosting.server import LocalServer
 from fieldwave.flows.run import run
 from fieldwave.flows.wave import wave_flow
 from fieldwave.storage.files import sha256
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
 
 ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 

@@ -11,10 +11,10 @@ from fieldwave.design.errors import InputError
 from fieldwave.flows.final import write_report
 from fieldwave.flows.hosting.steps import StepFailed, reveal, step
 from fieldwave.reports.results.run import Run
+from fieldwave.study.decide import decide
+from fieldwave.study.session import Experiment
 from fieldwave.tasks.assign import assign_arms, draw_members, update_posteriors
-from fieldwave.tasks.decide import decide
 from fieldwave.tasks.erase import scrub_new_files
-from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.export import export_lists
 from fieldwave.tasks.ingest import pull_outcomes, record_outcomes, validate_outcomes
 from fieldwave.tasks.mature import close_waves

@@ -3,7 +3,7 @@
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import first_that_applies
 from fieldwave.methods.engine import Engine
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
 
 # What earlier waves' data mean depends on these, so they cannot change once a wave is out.
 FIXED = (

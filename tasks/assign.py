@@ -4,16 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.arrays import Bools, Ints
-from fieldwave.methods.cohorts import Cohort, History
-from fieldwave.methods.covariates import UNKNOWN, Codes, earlier_codes
+from fieldwave.methods.arrays import Ints
+from fieldwave.methods.cohorts import Cohort
+from fieldwave.methods.covariates import UNKNOWN, Codes
 from fieldwave.methods.draw.arms import draw_arms, sample_members
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.methods.engine import Engine
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.study import Study
+from fieldwave.study.history import history, open_arms, own_past
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import Study
 
 
 class Propensities(NamedTuple):
@@ -29,35 +30,6 @@ def choose_members(study: Study, key: bytes) -> Ints:
     leaders, index = study.leaders(study.pool)
     chosen = sample_members(key, leaders, study.design.waves.sizes[len(study.waves)])
     return study.pool[np.isin(leaders, chosen)[index]] if study.design.roster.cluster else chosen
-
-
-def history(study: Study, seen: Study) -> History:
-    """Every assignment that `study` has made, with the outcomes of the waves that were closed in `seen`."""
-    rows = study.rows_of(study.waves)
-    closed = seen.rows_of(seen.closed_waves)
-    outcome = np.full(len(study.assignments["unit"]), np.nan)
-    outcome[closed] = seen.outcomes.value[closed]
-    return History(
-        unit=study.assignments["unit"][rows],
-        wave=np.repeat(np.arange(len(study.waves)), [wave.size for wave in study.waves]),
-        arm=study.assignments["arm"][rows].astype(np.int64),
-        outcome=outcome[rows] * study.design.outcome.sign,
-        propensity=np.concatenate([np.empty(0), *map(study.propensity, study.waves)]),
-        codes=study.codes[rows],
-        codebook=study.codebook,
-        notes=[wave.entry.body["notes"] for wave in study.waves],
-    )
-
-
-def own_past(study: Study, members: Ints) -> Codes:
-    rows = study.rows_of(study.waves)
-    closed = np.repeat([bool(w.closing) for w in study.waves], [w.size for w in study.waves])
-    return earlier_codes(members, study.assignments["unit"][rows], np.where(closed, study.outcomes.value[rows], np.nan))
-
-
-def open_arms(study: Study) -> Bools:
-    """(stratum, arm): which arms each stratum's units can be given."""
-    return np.array([[arm not in stratum["barred"] for arm in study.design.arms] for stratum in study.strata])
 
 
 def propensities(study: Study, members: Ints, codes: Codes, saw: int, step: int) -> Propensities:

@@ -14,12 +14,12 @@ from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.ledger import bundle as bundles
 from fieldwave.storage.ledger.chain import Ledger
+from fieldwave.study.registration import registration
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import Study
 from fieldwave.tasks import replay
 from fieldwave.tasks.audit_files import FOLDER_CHECKS, check_files
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.register import registration
 from fieldwave.tasks.replay import fault, guarded
-from fieldwave.tasks.study import Study
 
 Manifests = list[tuple[Path, int | None]]  # each with the wave that its place says it is for
 

@@ -16,12 +16,12 @@ from fieldwave.storage.people import identities
 from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import Wave
 from fieldwave.tasks.export import on_list
 from fieldwave.tasks.ingest import archive_name
 from fieldwave.tasks.interpret import Reading
 from fieldwave.tasks.replay import fault, guarded, wave_of
-from fieldwave.tasks.study import Wave
 
 FOLDER_CHECKS = {
     "design": "experiment.yaml is the design in force",

@@ -8,13 +8,13 @@ from typing import Any, Literal
 from fieldwave.design.errors import InputError
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.connectors.inbox import read_inbox
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import Study, Wave
 from fieldwave.tasks.amendments import require_compatible
-from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.export import export_lists, export_wave
 from fieldwave.tasks.ingest import unread
 from fieldwave.tasks.interpret import Reading
 from fieldwave.tasks.roster import update_roster
-from fieldwave.tasks.study import Study, Wave
 
 
 def amend(folder: str | Path, reason: str, now: datetime | None = None) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from fieldwave.design.errors import InputError
 from fieldwave.storage.connectors.inbox import Arrival
 from fieldwave.storage.files import read_bytes
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
 from fieldwave.tasks.ingest import describe, enter_file
 from fieldwave.tasks.interpret import CORRECTIONS
 from fieldwave.tasks.roster import update_roster

@@ -14,11 +14,11 @@ from fieldwave.storage.files import read_bytes, sha256, write_bytes
 from fieldwave.storage.ledger.chain import TABLES
 from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.tables.table import Table
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import ERASED
 from fieldwave.tasks.export import export_lists
 from fieldwave.tasks.roster import update_roster
 from fieldwave.tasks.scrub import Scrubber, identifying
-from fieldwave.tasks.study import ERASED
 
 
 def erase(folder: str | Path, person: str) -> str:

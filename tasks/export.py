@@ -16,8 +16,8 @@ from fieldwave.storage.files import sha256
 from fieldwave.storage.ledger.chain import Entry, Ledger
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.writers import to_csv, to_xlsx
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.study import OPTED_OUT, Study, Wave
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import OPTED_OUT, Study, Wave
 
 
 def export_lists(experiment: Experiment) -> list[Path]:

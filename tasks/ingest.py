@@ -15,7 +15,7 @@ from fieldwave.storage.connectors import sources
 from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.ledger import database
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
 from fieldwave.tasks.interpret import CORRECTIONS, PENDING, Reading
 from fieldwave.tasks.validate import validate
 

@@ -14,9 +14,9 @@ from fieldwave.storage.people import identities
 from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables import spelling
 from fieldwave.storage.tables.readers import read_table
-from fieldwave.tasks.combine import DELIVERED
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.study import Study
+from fieldwave.study.measures import DELIVERED
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import Study
 
 CORRECTIONS = "inbox/corrections/"
 UNREADABLE, PENDING = np.inf, -np.inf

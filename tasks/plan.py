@@ -8,17 +8,17 @@ from typing import Literal
 
 import numpy as np
 
+from fieldwave.analysis.options import as_names
 from fieldwave.design.errors import InputError
 from fieldwave.methods import rules
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.simulation import search
+from fieldwave.planning.jobs import Progress, Runner, on_all_cores, run_all
+from fieldwave.planning.shared_rules import plan_design
+from fieldwave.planning.truth import state_truth
 from fieldwave.reports.results.plan import Plan
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.tables.readers import FileOrFrame
-from fieldwave.tasks.jobs import Progress, Runner, on_all_cores, run_all
-from fieldwave.tasks.options import as_names
-from fieldwave.tasks.plan_design import plan_design
-from fieldwave.tasks.truth import state_truth
 
 
 def plan(
@@ -52,7 +52,8 @@ def plan(
         raise InputError(f"aim is one of {', '.join(search.AIMS)}, and power is between 0.1 and 0.99.")
     kind = Engine(design).kind
     if any(map(rules.is_personal, [kind, *compare])):
-        from fieldwave.tasks.plan_personal import plan_contextual, plan_rollout
+        from fieldwave.planning.contextual import plan_contextual
+        from fieldwave.planning.rollout import plan_rollout
 
         if pilot is None or any(
             [truth, spread, sd, drift, delay, np.any(missing), strata_shifts, cluster_size, aim, power]

@@ -3,10 +3,9 @@
 from datetime import datetime
 from pathlib import Path
 
-from fieldwave.storage.files import sha256
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.registration import registration
+from fieldwave.study.session import Experiment
 from fieldwave.tasks.roster import update_roster
-from fieldwave.tasks.study import Study
 
 
 def register(folder: str | Path, now: datetime | None = None) -> dict[str, str]:
@@ -17,13 +16,3 @@ def register(folder: str | Path, now: datetime | None = None) -> dict[str, str]:
             update_roster(experiment)
             experiment.commit()
         return registration(experiment.study)
-
-
-def registration(study: Study) -> dict[str, str]:
-    """The design as it stood before wave 1, the commitment to every wave's key, and the chain up to then."""
-    before = study.before_wave_one
-    return {
-        "design_hash": sha256(before.of_kind("design")[-1].text.encode()),
-        "key_commitment": before.entries[0].body["commitment"],
-        "chain_head": before.head,
-    }

@@ -7,8 +7,8 @@ from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.people.identities import among
 from fieldwave.storage.tables.table import Table
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.study import OPTED_OUT
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import OPTED_OUT
 
 
 def refuse_returning(experiment: Experiment, table: Table, unit: Ints, eligible: Bools) -> None:

@@ -11,11 +11,11 @@ from fieldwave.methods.draw.keys import earlier_key
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.storage.ledger.chain import Entry, Ledger
+from fieldwave.study.decide import decide
+from fieldwave.study.measures import DELIVERED
+from fieldwave.study.state import Study, Wave
 from fieldwave.tasks import assign
-from fieldwave.tasks.combine import DELIVERED
-from fieldwave.tasks.decide import decide
 from fieldwave.tasks.export import manifest_figures
-from fieldwave.tasks.study import Study, Wave
 
 TOLERANCE = 1e-5  # on a probability recomputed with another machine's floating point
 

@@ -8,21 +8,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from fieldwave.analysis.infer import Request, infer
+from fieldwave.analysis.options import check_question
+from fieldwave.analysis.panel import estimate_panel
+from fieldwave.analysis.sections.subgroups import subgroup_rows
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import counted, first_that_applies, suggest, those_that_apply
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.panel.adaptive import panel_of
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.analysis import Result
+from fieldwave.reports.results.panel import PanelResult
+from fieldwave.storage.files import write_bytes
+from fieldwave.storage.tables import writers
+from fieldwave.study.decide import decide
+from fieldwave.study.history import history
+from fieldwave.study.log import study_log
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import ELIGIBLE, OPTED_OUT, Study
+from fieldwave.study.unit_data import unit_data
 from fieldwave.tasks.audit import audit_experiment
-from fieldwave.tasks.decide import decide
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.infer import Request, infer
-from fieldwave.tasks.options import check_question
-from fieldwave.tasks.study import ELIGIBLE, OPTED_OUT, Study
-from fieldwave.tasks.study_log import study_log
-from fieldwave.tasks.subgroups import subgroup_rows
-from fieldwave.tasks.unit_data import save_unit_data
 
 if TYPE_CHECKING:
     from fieldwave.reports.results.panel import PanelResult
@@ -67,8 +74,6 @@ def estimate(
         ledger=study.head,
     )
     if engine.kind == "rollout":
-        from fieldwave.tasks.panel import analyze_rollout
-
         return replace(analyze_rollout(study, about, level), **record)
     waves = [wave for wave in study.closed_waves if not wave.entry.body["notes"].get("evaluation")]
     log = study_log(study, waves)
@@ -92,11 +97,11 @@ def estimate(
     )
     result = replace(infer(log, request), flow=_flow(study), **record)
     if engine.kind == "targeted":
-        from fieldwave.tasks.deployment import with_deployment
+        from fieldwave.analysis.sections.slots import with_deployment
 
         return with_deployment(result, study, log, request)
     if engine.personal or design.analysis.targeting:
-        from fieldwave.tasks.targeting import with_study_targeting
+        from fieldwave.analysis.sections.targeting import with_study_targeting
 
         return with_study_targeting(result, study, request)
     return result
@@ -198,3 +203,28 @@ def _changes(study: Study) -> pd.DataFrame | None:
 def publish(experiment: Experiment, result: "Result | PanelResult") -> Path:
     save_unit_data(experiment.study, experiment.folder.reports)
     return result.save(experiment.folder.reports)
+
+
+def analyze_rollout(study: Study, about: About, level: float) -> PanelResult:
+    design = study.design
+    settings = Engine(study.design).parameters
+    panel = panel_of(history(study, study), design.reference_index)
+    panel = panel._replace(outcome=panel.outcome * about.sign)
+    # Stopping on precision looks at no effect, so it needs the split sample but no confidence sequence.
+    planned_stop = study.stopped is not None and study.stopped.body.get("planned") and not study.open_waves
+    about = replace(about, sequential="") if planned_stop else about
+    periods = [str(wave.number) for wave in study.waves]
+    return estimate_panel(
+        panel, periods, settings.lags, Question(level, 0, bool(about.sequential)), about, split=bool(settings.target_se)
+    )
+
+
+LARGEST_STATA = 2_000_000  # rows; beyond that the data come as Parquet and CSV only
+
+
+def save_unit_data(study: Study, folder: Path) -> None:
+    data = unit_data(study)
+    write_bytes(folder / "data.parquet", writers.to_parquet(data))
+    write_bytes(folder / "data.csv", writers.to_csv(data))
+    if len(data) <= LARGEST_STATA:
+        write_bytes(folder / "data.dta", writers.to_stata(data))

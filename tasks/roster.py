@@ -16,10 +16,10 @@ from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode, fit_codebook
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.table import Table
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import OPTED_OUT, Study
 from fieldwave.tasks.opt_outs import opted_out
 from fieldwave.tasks.roster_update import RosterUpdate
-from fieldwave.tasks.study import OPTED_OUT, Study
 
 
 def update_roster(experiment: Experiment, *, save: bool = True) -> list[str]:

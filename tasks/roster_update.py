@@ -16,9 +16,9 @@ from fieldwave.storage.ledger.chain import TABLES, Rows
 from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables.table import Table, plain
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import ELIGIBLE, ERASED, INELIGIBLE, OPTED_OUT
 from fieldwave.tasks.reinvitation import refuse_returning
-from fieldwave.tasks.study import ELIGIBLE, ERASED, INELIGIBLE, OPTED_OUT
 
 
 class RosterUpdate:

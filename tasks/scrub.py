@@ -18,9 +18,9 @@ from fieldwave.storage.tables.grids import read_grids
 from fieldwave.storage.tables.readers import SPREADSHEETS, TYPED_FILES, read_table
 from fieldwave.storage.tables.table import Table, plain
 from fieldwave.storage.tables.writers import rewritten
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import ERASED
 from fieldwave.tasks.opt_outs import named_ids
-from fieldwave.tasks.study import ERASED
 
 TABLE_FILES = (*SPREADSHEETS, *TYPED_FILES, ".csv", ".tsv")
 

@@ -14,9 +14,9 @@ from fieldwave.methods.engine import Engine
 from fieldwave.reports.results.status import Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.ledger import database
-from fieldwave.tasks.decide import decide
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.study import Study
+from fieldwave.study.decide import decide
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import Study
 
 
 def status(folder: str | Path, *, blind: bool = False, now: datetime | None = None) -> Status:

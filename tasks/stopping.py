@@ -6,10 +6,10 @@ from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.panel.adaptive import panel_of, precise_enough
 from fieldwave.methods.stopping import beats_control, leader_is_clear
-from fieldwave.tasks.assign import history
-from fieldwave.tasks.experiment import Experiment
-from fieldwave.tasks.study import Study
-from fieldwave.tasks.study_log import study_log
+from fieldwave.study.history import history
+from fieldwave.study.log import study_log
+from fieldwave.study.session import Experiment
+from fieldwave.study.state import Study
 
 
 def consider_stopping(experiment: Experiment) -> list[str]:

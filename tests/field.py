@@ -16,7 +16,7 @@ import fieldwave
 from fieldwave.cli.main import main
 from fieldwave.design.base import Settings
 from fieldwave.methods import rules
-from fieldwave.tasks.experiment import Experiment
+from fieldwave.study.session import Experiment
 
 MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
 SECRET = "5e" * 32

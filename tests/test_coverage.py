@@ -5,11 +5,11 @@ import pytest
 
 from benchmarks import coverage
 from benchmarks.studies import design
+from fieldwave.analysis.read_log import Columns, LogFile
 from fieldwave.methods.inference import batched, winner
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.simulation.studies import simulate
-from fieldwave.storage.logs import Columns, LogFile
 from tests.logs import log
 
 

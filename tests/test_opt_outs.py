@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.tasks.study import OPTED_OUT
+from fieldwave.study.state import OPTED_OUT
 from tests.field import people
 from tests.test_erase import traces
 

@@ -10,8 +10,8 @@ from benchmarks import rules
 from benchmarks.studies import design
 from fieldwave.methods.simulation.performance import merged, split
 from fieldwave.methods.simulation.studies import Truth, clustered, simulate
+from fieldwave.study.session import Experiment
 from fieldwave.tasks import assign
-from fieldwave.tasks.experiment import Experiment
 from fieldwave.tasks.roster import update_roster
 from tests.field import cli, strict_json
 from tests.logs import log

@@ -9,7 +9,7 @@ import pytest
 
 import fieldwave
 from fieldwave.storage.ledger import chain as ledger
-from fieldwave.tasks import experiment
+from fieldwave.study import session as experiment
 from tests.field import cli
 from tests.released.freeze import defaults, respond
 

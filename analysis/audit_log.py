@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
+from fieldwave.analysis.options import as_names
+from fieldwave.analysis.read_log import Columns, LogFile
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.design.parse import explain
@@ -17,9 +19,7 @@ from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports.results.audit import Audit
-from fieldwave.storage.logs import Columns, LogFile
 from fieldwave.storage.tables.readers import FileOrFrame
-from fieldwave.tasks.options import as_names
 
 CHECKS = {
     "range": "Propensities lie between 0 and 1, and nobody got an impossible arm",

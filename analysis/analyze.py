@@ -8,6 +8,10 @@ from typing import Literal
 
 import numpy as np
 
+from fieldwave.analysis.infer import Request, infer
+from fieldwave.analysis.options import as_names, check_question
+from fieldwave.analysis.read_log import Columns, LogFile, arm_levels
+from fieldwave.analysis.sections.subgroups import subgroup_rows
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import first_that_applies
 from fieldwave.methods.diagnostics.checks import check_propensities
@@ -15,11 +19,7 @@ from fieldwave.methods.inference.log import Log
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.analysis import Result
-from fieldwave.storage.logs import Columns, LogFile, arm_levels
 from fieldwave.storage.tables.readers import FileOrFrame
-from fieldwave.tasks.infer import Request, infer
-from fieldwave.tasks.options import as_names, check_question
-from fieldwave.tasks.subgroups import subgroup_rows
 
 
 def analyze(
@@ -101,7 +101,7 @@ def analyze(
     if codes := file.arm_codes():
         result.arms.insert(1, "code", codes)
     if targeting:
-        from fieldwave.tasks.targeting import with_targeting
+        from fieldwave.analysis.sections.targeting import with_targeting
 
         result = with_targeting(result, log, request, file.codebook, file.codes, learner)
     return result

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fieldwave.analysis.sections.arms import arm_table, diagnose, published_totals, wave_table
 from fieldwave.methods.arrays import Bools, ratio
 from fieldwave.methods.inference import attrition, batched, winner
 from fieldwave.methods.inference.estimates import Estimators
@@ -16,7 +17,6 @@ from fieldwave.methods.inference.statistic import Inference, Normal, Question, h
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.analysis import Result
-from fieldwave.tasks.describe import arm_table, diagnose, published_totals, wave_table
 
 
 @dataclass(frozen=True)

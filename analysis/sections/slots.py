@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fieldwave.analysis.infer import Request
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.cohorts import Cohort
 from fieldwave.methods.draw.capacity import UNLIMITED, Capacity
@@ -17,9 +18,8 @@ from fieldwave.methods.policies.value import gain_scores, weighted_value
 from fieldwave.methods.rules import targeted
 from fieldwave.reports import wording
 from fieldwave.reports.results.analysis import Result
-from fieldwave.tasks import assign
-from fieldwave.tasks.infer import Request
-from fieldwave.tasks.study import Study
+from fieldwave.study.history import history, open_arms
+from fieldwave.study.state import Study
 
 SAMPLE = 5000  # members on whom other capacities and weights are tried
 ROOMS = (1, 1.25, 1.5, 2, 3)
@@ -79,11 +79,11 @@ def _with_alternatives(result: Result, study: Study, sign: int) -> Result:
     wave = study.waves[-1]
     engine = Engine(study.design)
     rows = np.arange(wave.rows.start, wave.rows.stop)[:: -(-wave.size // SAMPLE)]
-    usable = assign.open_arms(study) & np.isin(design.arms, design.active)
+    usable = open_arms(study) & np.isin(design.arms, design.active)
     cohort = Cohort(
         study.assignments["unit"][rows], study.codes[rows], study.assignments["stratum"][rows].astype(np.int64), usable
     )
-    expected = forecast(assign.history(study, study), cohort, design, engine.parameters.half_life)
+    expected = forecast(history(study, study), cohort, design, engine.parameters.half_life)
     groups = engine.parameters.group_weights
     floor = study.floor(wave)
 

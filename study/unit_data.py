@@ -1,17 +1,11 @@
 """An experiment's rows, for the user's own analysis."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.storage.files import write_bytes
-from fieldwave.storage.tables import writers
-from fieldwave.tasks.study import Study
-
-LARGEST_STATA = 2_000_000  # rows; beyond that the data come as Parquet and CSV only
+from fieldwave.study.state import Study
 
 
 def unit_data(study: Study) -> pd.DataFrame:
@@ -44,11 +38,3 @@ def unit_data(study: Study) -> pd.DataFrame:
         vectors = np.vstack([study.weights(wave)[study.assignments["profile"][wave.rows]] for wave in study.waves])
         others |= {f"p_{arm}": vectors[:, index] / TOTAL for index, arm in enumerate(design.arms)}
     return pd.DataFrame(columns | {f"{name}_" if name in columns else name: values for name, values in others.items()})
-
-
-def save_unit_data(study: Study, folder: Path) -> None:
-    data = unit_data(study)
-    write_bytes(folder / "data.parquet", writers.to_parquet(data))
-    write_bytes(folder / "data.csv", writers.to_csv(data))
-    if len(data) <= LARGEST_STATA:
-        write_bytes(folder / "data.dta", writers.to_stata(data))

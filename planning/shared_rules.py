@@ -12,9 +12,8 @@ from fieldwave.methods.engine import Engine
 from fieldwave.methods.simulation import search
 from fieldwave.methods.simulation.performance import Sums, mean_and_error, split
 from fieldwave.methods.simulation.studies import Truth
-from fieldwave.reports.results.plan import Plan, to_paste
-from fieldwave.tasks.jobs import Progress, Runner, on_all_cores, run_all
-from fieldwave.tasks.plan_tables import (
+from fieldwave.planning.jobs import Progress, Runner, on_all_cores, run_all
+from fieldwave.planning.tables import (
     design_table,
     estimator_table,
     null_densities,
@@ -23,6 +22,7 @@ from fieldwave.tasks.plan_tables import (
     size_table,
     units_needed,
 )
+from fieldwave.reports.results.plan import Plan, to_paste
 
 MAX_CELLS = 2e10  # replicates × waves × strata × arms, over all designs: a few hours on one core
 SCREENING, FINALISTS = 500, 4

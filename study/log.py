@@ -10,7 +10,7 @@ from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import features
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.inference.log import Log
-from fieldwave.tasks.study import Study, Wave
+from fieldwave.study.state import Study, Wave
 
 
 def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) -> Log:

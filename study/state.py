@@ -16,7 +16,7 @@ from fieldwave.methods.draw.keys import Words
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.storage.ledger.chain import Entry, Ledger, Rows
-from fieldwave.tasks import combine
+from fieldwave.study import measures as combine
 
 ELIGIBLE, INELIGIBLE, OPTED_OUT, ERASED = range(4)  # a unit's standing; the last two are permanent
 

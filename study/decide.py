@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from fieldwave.design.messages import counted
-from fieldwave.tasks.mature import local, obstacle
-from fieldwave.tasks.study import Study, Wave
+from fieldwave.study.state import Study, Wave
+from fieldwave.study.waiting import local, obstacle
 
 LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fieldwave.analysis.analyze import credible
+from fieldwave.analysis.options import as_names, check_question
+from fieldwave.analysis.read_log import Columns, LogFile
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Floats
 from fieldwave.methods.covariates import EARLIER, UNKNOWN, Covariate, earlier_codes
@@ -16,11 +19,8 @@ from fieldwave.methods.policies.learn import Policy
 from fieldwave.methods.policies.valuation import informative_waves, policy_value, scored, value_row
 from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.files import read_bytes
-from fieldwave.storage.logs import Columns, LogFile
 from fieldwave.storage.tables.covariates import encode
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
-from fieldwave.tasks.analyze import credible
-from fieldwave.tasks.options import as_names, check_question
 
 
 def evaluate_policy(

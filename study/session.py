@@ -14,7 +14,7 @@ from fieldwave.storage.connectors import outbox
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.ledger import database
 from fieldwave.storage.ledger.chain import FORMAT, Entry, Rows
-from fieldwave.tasks.study import Study
+from fieldwave.study.state import Study
 
 
 class Experiment:

@@ -1,25 +1,21 @@
 """Analyse a staggered rollout: our own, or anyone's panel."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from fieldwave.analysis.options import check_question
+from fieldwave.analysis.read_panel import read_panel
 from fieldwave.design.errors import InputError
-from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Normal, Question
 from fieldwave.methods.panel import counterfactuals
-from fieldwave.methods.panel.adaptive import panel_of, steering_half
+from fieldwave.methods.panel.adaptive import steering_half
 from fieldwave.methods.panel.twoway import Panel, lag_effects
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.panel import PanelResult
-from fieldwave.storage.panels import read_panel
 from fieldwave.storage.tables.readers import FileOrFrame
-from fieldwave.tasks import assign
-from fieldwave.tasks.options import check_question
-from fieldwave.tasks.study import Study
 
 COLUMNS = ["estimate", "se", "z", "p", "ci_low", "ci_high"]
 
@@ -35,7 +31,7 @@ def analyze_panel(
     if lags and panel.treated[:, 0].any():  # when these started is unknown, and so are their first lags
         panel.outcome[panel.treated[:, 0], :lags] = np.nan
     about = About(Path(name).name, outcome, binary=False, lower=False)
-    result = _analysed(panel, periods, lags, Question(level), about)
+    result = estimate_panel(panel, periods, lags, Question(level), about)
     if result.estimates.empty and result.lags.empty:
         raise InputError(
             f"{name}: no effect can be told from the periods' own changes. "
@@ -44,25 +40,11 @@ def analyze_panel(
     return result
 
 
-def analyze_rollout(study: Study, about: About, level: float) -> PanelResult:
-    design = study.design
-    settings = Engine(study.design).parameters
-    panel = panel_of(assign.history(study, study), design.reference_index)
-    panel = panel._replace(outcome=panel.outcome * about.sign)
-    # Stopping on precision looks at no effect, so it needs the split sample but no confidence sequence.
-    planned_stop = study.stopped is not None and study.stopped.body.get("planned") and not study.open_waves
-    about = replace(about, sequential="") if planned_stop else about
-    periods = [str(wave.number) for wave in study.waves]
-    return _analysed(
-        panel, periods, settings.lags, Question(level, 0, bool(about.sequential)), about, split=bool(settings.target_se)
-    )
-
-
 def _table(statistic: Normal, question: Question, **labels: object) -> pd.DataFrame:
     return pd.DataFrame(labels | statistic.infer(question)._asdict())[[*labels, *COLUMNS]]
 
 
-def _analysed(
+def estimate_panel(
     panel: Panel, periods: list[str], lags: int, question: Question, about: About, *, split: bool = False
 ) -> PanelResult:
     warnings = [wording.why_sequences(about)] if about.sequential else []

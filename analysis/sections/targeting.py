@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from fieldwave.analysis.infer import Request
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Bools, Floats
 from fieldwave.methods.cohorts import cohort_of
@@ -18,10 +19,9 @@ from fieldwave.methods.policies.learn import MIN_LEAF, Policy, learn_policy, rul
 from fieldwave.methods.policies.valuation import Scored, policy_value, propensity_vectors, scored, value_row
 from fieldwave.reports import wording
 from fieldwave.reports.results.analysis import Result
-from fieldwave.tasks import assign
-from fieldwave.tasks.infer import Request
-from fieldwave.tasks.study import Study
-from fieldwave.tasks.study_log import study_log
+from fieldwave.study.history import history
+from fieldwave.study.log import study_log
+from fieldwave.study.state import Study
 
 LEARNING_SHARE = 0.6  # without an evaluation phase, the first waves that hold about this much choose the policy
 BUDGETS = np.arange(1, 11) / 10
@@ -151,9 +151,7 @@ def with_study_targeting(result: Result, study: Study, request: Request) -> Resu
         entry = waves[place].entry
         then, seen = (study.before(seq) for seq in (entry.seq, entry.body["saw"] + 1))
         cohort = cohort_of(codes, len(study.design.arms))
-        profile, weights, _ = Engine(then.design).personal_weights(
-            assign.history(then, seen), cohort, entry.body["step"]
-        )
+        profile, weights, _ = Engine(then.design).personal_weights(history(then, seen), cohort, entry.body["step"])
         return np.asarray(weights[profile] / TOTAL)
 
     if evaluated:

@@ -1,0 +1,1 @@
+"""From anyone's log or panel to a result."""

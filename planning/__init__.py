@@ -1,0 +1,1 @@
+"""Simulate designs before one is fielded."""

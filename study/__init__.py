@@ -1,0 +1,1 @@
+"""A study's state, read off its ledger, and what is due."""

@@ -35,7 +35,7 @@ def logs(folder):
 def fielded(folder, plan, units):
     """Yields the time of each run through the flow, once the libraries and Prefect's server have started."""
     from fieldwave.flows.hosting.client import hosted
-    from fieldwave.tasks.validate import library
+    from fieldwave.tasks.outcomes.validate import library
 
     (folder / "inbox").mkdir(parents=True)
     (folder / "experiment.yaml").write_text(yaml.safe_dump(plan.recorded(), sort_keys=False))

@@ -7,7 +7,7 @@ from prefect.states import Completed, Failed
 
 from fieldwave.flows.hosting.steps import reveal, step
 from fieldwave.storage.folder import Folder
-from fieldwave.tasks.audit import audit
+from fieldwave.tasks.audit.run import audit
 from fieldwave.tasks.notify import notify
 
 

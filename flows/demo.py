@@ -7,7 +7,7 @@ from fieldwave.flows.hosting.client import hosted
 from fieldwave.flows.run import run
 from fieldwave.reports.results.run import Run
 from fieldwave.tasks.demo import SimulatedField
-from fieldwave.tasks.validate import library
+from fieldwave.tasks.outcomes.validate import library
 
 
 def demo(folder: str | Path = "fieldwave-demo", *, progress: Callable[[Run], None] = lambda _: None) -> Path:

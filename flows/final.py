@@ -12,7 +12,7 @@ from fieldwave.study.session import Experiment
 @flow(name="fieldwave-final-inference", persist_result=False)
 def final_flow(folder: str) -> str:
     """Estimate from the closed waves and write the report. Returns the page's path."""
-    from fieldwave.tasks.report import estimate, publish
+    from fieldwave.tasks.reporting.report import estimate, publish
 
     experiment = Experiment(folder)
     experiment.verify()

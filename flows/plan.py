@@ -18,7 +18,7 @@ from fieldwave.flows.hosting.steps import step
 from fieldwave.methods.simulation.performance import Sums
 from fieldwave.planning.jobs import Work
 from fieldwave.reports.results.plan import Plan
-from fieldwave.tasks.plan import plan
+from fieldwave.tasks.manage.plan import plan
 
 TASKS = 32  # for each stage of a plan: a task costs about a tenth of a second, so they are coarse
 

@@ -19,7 +19,7 @@ def run(folder: str | Path, *, now: datetime | None = None) -> Run:
     def load() -> None:
         import_module("fieldwave.flows.wave")
         if design.sources or inbox.changed_since(place.inbox, place.database):
-            import_module("fieldwave.tasks.validate").library()
+            import_module("fieldwave.tasks.outcomes.validate").library()
 
     with hosted(meanwhile=load):
         from fieldwave.flows.wave import wave_flow

@@ -13,14 +13,14 @@ from fieldwave.flows.hosting.steps import StepFailed, reveal, step
 from fieldwave.reports.results.run import Run
 from fieldwave.study.decide import decide
 from fieldwave.study.session import Experiment
-from fieldwave.tasks.assign import assign_arms, draw_members, update_posteriors
-from fieldwave.tasks.erase import scrub_new_files
-from fieldwave.tasks.export import export_lists
-from fieldwave.tasks.ingest import pull_outcomes, record_outcomes, validate_outcomes
-from fieldwave.tasks.mature import close_waves
 from fieldwave.tasks.notify import notify
-from fieldwave.tasks.roster import update_roster
-from fieldwave.tasks.stopping import consider_stopping
+from fieldwave.tasks.outcomes.ingest import pull_outcomes, record_outcomes, validate_outcomes
+from fieldwave.tasks.privacy.erase import scrub_new_files
+from fieldwave.tasks.roster.update import update_roster
+from fieldwave.tasks.waves.assign import assign_arms, draw_members, update_posteriors
+from fieldwave.tasks.waves.close import close_waves
+from fieldwave.tasks.waves.lists import export_lists
+from fieldwave.tasks.waves.stopping import consider_stopping
 
 
 @flow(name="fieldwave-wave", persist_result=False)

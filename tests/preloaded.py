@@ -7,7 +7,7 @@ import prefect.flow_engine
 import prefect.task_engine  # noqa: F401
 
 from fieldwave.design.parse import parse_design
-from fieldwave.tasks.validate import _batch_definition
+from fieldwave.tasks.outcomes.validate import _batch_definition
 from tests.test_design import BASE
 
 parse_design(BASE, "design").recorded()

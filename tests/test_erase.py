@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.tasks import erase
+from fieldwave.tasks.privacy import erase
 from tests.field import cli, people
 from tests.test_files import FORMS
 

@@ -10,7 +10,7 @@ import fieldwave
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import to_csv
 from fieldwave.study.session import Experiment
-from fieldwave.tasks.roster import update_roster
+from fieldwave.tasks.roster.update import update_roster
 from tests.field import Field, people
 from tests.logs import analyze, log
 

@@ -11,8 +11,8 @@ from benchmarks.studies import design
 from fieldwave.methods.simulation.performance import merged, split
 from fieldwave.methods.simulation.studies import Truth, clustered, simulate
 from fieldwave.study.session import Experiment
-from fieldwave.tasks import assign
-from fieldwave.tasks.roster import update_roster
+from fieldwave.tasks.roster.update import update_roster
+from fieldwave.tasks.waves import assign
 from tests.field import cli, strict_json
 from tests.logs import log
 from tests.test_schedules import running

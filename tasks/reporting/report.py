@@ -29,7 +29,7 @@ from fieldwave.study.log import study_log
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import ELIGIBLE, OPTED_OUT, Study
 from fieldwave.study.unit_data import unit_data
-from fieldwave.tasks.audit import audit_experiment
+from fieldwave.tasks.audit.run import audit_experiment
 
 if TYPE_CHECKING:
     from fieldwave.reports.results.panel import PanelResult

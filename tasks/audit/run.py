@@ -17,9 +17,9 @@ from fieldwave.storage.ledger.chain import Ledger
 from fieldwave.study.registration import registration
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import Study
-from fieldwave.tasks import replay
-from fieldwave.tasks.audit_files import FOLDER_CHECKS, check_files
-from fieldwave.tasks.replay import fault, guarded
+from fieldwave.tasks.audit import replay
+from fieldwave.tasks.audit.files import FOLDER_CHECKS, check_files
+from fieldwave.tasks.audit.replay import fault, guarded
 
 Manifests = list[tuple[Path, int | None]]  # each with the wave that its place says it is for
 

@@ -20,7 +20,7 @@ from fieldwave.storage.tables.table import Table, plain
 from fieldwave.storage.tables.writers import rewritten
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import ERASED
-from fieldwave.tasks.opt_outs import named_ids
+from fieldwave.tasks.roster.opt_outs import named_ids
 
 TABLE_FILES = (*SPREADSHEETS, *TYPED_FILES, ".csv", ".tsv")
 

@@ -18,10 +18,10 @@ from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import Wave
-from fieldwave.tasks.export import on_list
-from fieldwave.tasks.ingest import archive_name
-from fieldwave.tasks.interpret import Reading
-from fieldwave.tasks.replay import fault, guarded, wave_of
+from fieldwave.tasks.audit.replay import fault, guarded, wave_of
+from fieldwave.tasks.outcomes.ingest import archive_name
+from fieldwave.tasks.outcomes.interpret import Reading
+from fieldwave.tasks.waves.lists import on_list
 
 FOLDER_CHECKS = {
     "design": "experiment.yaml is the design in force",

@@ -16,9 +16,9 @@ from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.tables.table import Table
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import ERASED
-from fieldwave.tasks.export import export_lists
-from fieldwave.tasks.roster import update_roster
-from fieldwave.tasks.scrub import Scrubber, identifying
+from fieldwave.tasks.privacy.scrub import Scrubber, identifying
+from fieldwave.tasks.roster.update import update_roster
+from fieldwave.tasks.waves.lists import export_lists
 
 
 def erase(folder: str | Path, person: str) -> str:

@@ -10,11 +10,11 @@ from fieldwave.storage.connectors import outbox
 from fieldwave.storage.connectors.inbox import read_inbox
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import Study, Wave
-from fieldwave.tasks.amendments import require_compatible
-from fieldwave.tasks.export import export_lists, export_wave
-from fieldwave.tasks.ingest import unread
-from fieldwave.tasks.interpret import Reading
-from fieldwave.tasks.roster import update_roster
+from fieldwave.tasks.manage.amendments import require_compatible
+from fieldwave.tasks.outcomes.ingest import unread
+from fieldwave.tasks.outcomes.interpret import Reading
+from fieldwave.tasks.roster.update import update_roster
+from fieldwave.tasks.waves.lists import export_lists, export_wave
 
 
 def amend(folder: str | Path, reason: str, now: datetime | None = None) -> str:

@@ -9,9 +9,9 @@ from fieldwave.design.errors import InputError
 from fieldwave.storage.connectors.inbox import Arrival
 from fieldwave.storage.files import read_bytes
 from fieldwave.study.session import Experiment
-from fieldwave.tasks.ingest import describe, enter_file
-from fieldwave.tasks.interpret import CORRECTIONS
-from fieldwave.tasks.roster import update_roster
+from fieldwave.tasks.outcomes.ingest import describe, enter_file
+from fieldwave.tasks.outcomes.interpret import CORRECTIONS
+from fieldwave.tasks.roster.update import update_roster
 
 
 def check(folder: str | Path, file: str | Path) -> dict[str, Any]:

@@ -16,8 +16,8 @@ from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.ledger import database
 from fieldwave.study.session import Experiment
-from fieldwave.tasks.interpret import CORRECTIONS, PENDING, Reading
-from fieldwave.tasks.validate import validate
+from fieldwave.tasks.outcomes.interpret import CORRECTIONS, PENDING, Reading
+from fieldwave.tasks.outcomes.validate import validate
 
 COPYING = timedelta(minutes=10)
 

@@ -18,7 +18,7 @@ from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables.table import Table, plain
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import ELIGIBLE, ERASED, INELIGIBLE, OPTED_OUT
-from fieldwave.tasks.reinvitation import refuse_returning
+from fieldwave.tasks.roster.reinvitation import refuse_returning
 
 
 class RosterUpdate:

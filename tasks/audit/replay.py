@@ -14,8 +14,8 @@ from fieldwave.storage.ledger.chain import Entry, Ledger
 from fieldwave.study.decide import decide
 from fieldwave.study.measures import DELIVERED
 from fieldwave.study.state import Study, Wave
-from fieldwave.tasks import assign
-from fieldwave.tasks.export import manifest_figures
+from fieldwave.tasks.waves import assign
+from fieldwave.tasks.waves.lists import manifest_figures
 
 TOLERANCE = 1e-5  # on a probability recomputed with another machine's floating point
 

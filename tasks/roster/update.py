@@ -18,8 +18,8 @@ from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.table import Table
 from fieldwave.study.session import Experiment
 from fieldwave.study.state import OPTED_OUT, Study
-from fieldwave.tasks.opt_outs import opted_out
-from fieldwave.tasks.roster_update import RosterUpdate
+from fieldwave.tasks.roster.diff import RosterUpdate
+from fieldwave.tasks.roster.opt_outs import opted_out
 
 
 def update_roster(experiment: Experiment, *, save: bool = True) -> list[str]:

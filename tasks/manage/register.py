@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fieldwave.study.registration import registration
 from fieldwave.study.session import Experiment
-from fieldwave.tasks.roster import update_roster
+from fieldwave.tasks.roster.update import update_roster
 
 
 def register(folder: str | Path, now: datetime | None = None) -> dict[str, str]:

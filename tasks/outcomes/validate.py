@@ -10,7 +10,7 @@ import pandas as pd
 
 from fieldwave.design.exchange import FILE_NAME
 from fieldwave.methods.cells import LARGEST
-from fieldwave.tasks.interpret import PENDING, Reading
+from fieldwave.tasks.outcomes.interpret import PENDING, Reading
 
 FEW_STRAYS = 3
 _EVERY_ROW = {"result_format": "COMPLETE", "return_unexpected_index_query": False}

@@ -1,0 +1,1 @@
+"""Audit one of our own studies."""

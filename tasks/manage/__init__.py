@@ -1,0 +1,1 @@
+"""Start, plan, register, change and look at a study."""

@@ -1,0 +1,1 @@
+"""Pull, read, validate and record outcome files."""

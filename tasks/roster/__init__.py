@@ -1,0 +1,1 @@
+"""Bring the roster and the opt-outs into the ledger."""

@@ -1,0 +1,1 @@
+"""Draw a wave, write its lists, close it, and stop."""

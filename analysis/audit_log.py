@@ -111,7 +111,7 @@ def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int
         engine = Engine(Design.model_validate(settings))
     except ValidationError as error:
         raise InputError(explain(error, "The claimed rule", {})) from None
-    if engine.personal:
+    if engine.contextual:
         raise InputError(f"{rule} depends on more than the log holds, so it cannot be replayed.")
     return engine
 

@@ -107,7 +107,7 @@ def _winner(estimators: Estimators, statistic: Normal, request: Request, arms: p
         competing = enough
     if not competing.any():
         return None
-    merit = sign * (winner.standings(estimators.tally) if estimators.batched else np.nan_to_num(statistic.estimate))
+    merit = sign * (winner.arm_effects(estimators.tally) if estimators.batched else np.nan_to_num(statistic.estimate))
     index, lead = winner.pick(np.where(competing, merit, -np.inf))
     if estimators.batched:
         lead = winner.lead_in_errors(estimators.tally, index, lead, se[index])
@@ -129,7 +129,7 @@ def _winner(estimators: Estimators, statistic: Normal, request: Request, arms: p
 def _gains(estimators: Estimators, request: Request) -> pd.DataFrame:
     tally, sign = estimators.tally, request.about.sign
     seen = tally.totals.n > 0
-    index, lead = winner.pick(np.where(seen, sign * winner.standings(tally), -np.inf))
+    index, lead = winner.pick(np.where(seen, sign * winner.arm_effects(tally), -np.inf))
     equal = winner.gain(tally, np.ones(len(seen))).infer(request.overall)
     alone = winner.shortfall(tally, index, lead, int(seen.sum()), sign, request.overall)
     rows = [

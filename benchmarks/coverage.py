@@ -96,7 +96,7 @@ def winner_coverage(plan, truth, runs=4000):
     """Coverage of the picked arm's contrast without and with the allowance, then of the two gains."""
     results = []
     for tally, means in chunks(plan, truth, runs, 2):
-        arms, merit = means.shape[1], winner.standings(tally)
+        arms, merit = means.shape[1], winner.arm_effects(tally)
         index, lead = winner.pick(np.where(np.arange(arms) > 0, merit, -np.inf))
         statistic = batched.Pairs(tally.take(np.hstack([0 * index, index])), 0, [1]).bols()
         lead = winner.lead_in_errors(tally, index, lead, statistic.at(np.nan_to_num(statistic.estimate))[1])

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.studies import CALLS, EMAIL, design, markdown
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Batched, Question
-from fieldwave.methods.inference.winner import standings
+from fieldwave.methods.inference.winner import arm_effects
 from fieldwave.methods.simulation.performance import mean_and_error, merged, split
 from fieldwave.methods.simulation.studies import Truth, simulate
 from fieldwave.planning.shared_rules import plan_design
@@ -28,7 +28,7 @@ def reference_row(study, kind, runs):
     pairs = Pairs(tally, 0, [best])
     variance = pairs.arm.spread * tally.variance[:, None, [best]] + pairs.base.spread * tally.variance[:, None, [0]]
     found = Batched(pairs.arm.mean - pairs.base.mean, pairs.used, lambda _: variance).infer(Question())
-    picked, outcome = standings(tally).argmax(1) == best, tally.totals.n @ means / (waves * size)
+    picked, outcome = arm_effects(tally).argmax(1) == best, tally.totals.n @ means / (waves * size)
     return [each.mean() for each in (picked, outcome, found.ci_high - found.ci_low, found.ci_low > 0)]
 
 

@@ -50,7 +50,7 @@ def course(people, days, hours, habit, binary, seed, waves=10):
     for wave in range(waves):
         liked = np.clip(liked + 0.02 * random.standard_normal(people), 0, 1)
         means = 0.1 + 0.05 * np.sin(wave) + keen + 0.5 * np.exp(-(((time - liked[:, None]) / 0.25) ** 2))
-        profile, weights, notes = engine.personal_weights(history, cohort, wave + 1)
+        profile, weights, notes = engine.contextual_weights(history, cohort, wave + 1)
         arm = draw_arms(random.bytes(32), unit, profile, weights, capacity=engine.capacity)
         outcome = (
             (random.random(people) < means[unit, arm]) * 1.0

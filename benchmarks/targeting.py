@@ -61,7 +61,7 @@ def intervals(kind, rule, runs, seed=0):
         )
         policy, replayed = final_policy(history.where(~test), plan), []
         for wave in range(6, 10):
-            profile, weights, _ = Engine(plan).personal_weights(
+            profile, weights, _ = Engine(plan).contextual_weights(
                 history.where(history.wave < wave), cohort_of(history.codes[test], 8), wave + 1
             )
             replayed.append(weights[profile] / 1e9)

@@ -6,7 +6,7 @@ from prefect import flow
 
 from fieldwave.flows.hosting.steps import step
 from fieldwave.storage.files import read_bytes
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 
 
 @flow(name="fieldwave-final-inference", persist_result=False)
@@ -14,15 +14,15 @@ def final_flow(folder: str) -> str:
     """Estimate from the closed waves and write the report. Returns the page's path."""
     from fieldwave.tasks.reporting.report import estimate, publish
 
-    experiment = Experiment(folder)
-    experiment.verify()
-    result = step(estimate, experiment)
-    return str(step(publish, experiment, result))
+    session = Session(folder)
+    session.verify()
+    result = step(estimate, session)
+    return str(step(publish, session, result))
 
 
-def write_report(experiment: Experiment) -> Path:
+def write_report(session: Session) -> Path:
     """Run the final flow, unless the report already describes this very ledger."""
-    page = experiment.folder.reports / "report.html"
-    if page.exists() and experiment.ledger.head.encode() in read_bytes(page):
+    page = session.folder.reports / "report.html"
+    if page.exists() and session.ledger.head.encode() in read_bytes(page):
         return page
-    return Path(final_flow(str(experiment.folder.root)))
+    return Path(final_flow(str(session.folder.root)))

@@ -21,7 +21,7 @@ from fieldwave.flows.hosting.server import LocalServer
 from fieldwave.flows.run import run
 from fieldwave.flows.wave import wave_flow
 from fieldwave.storage.files import sha256
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 
 ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
@@ -56,7 +56,7 @@ def serve(
 ) -> None:
     """Run now, at each slot of the calendar and `every` so often, and audit daily, until interrupted."""
     root = Path(folder).resolve()
-    design = Experiment(root).written
+    design = Session(root).written
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
     configured = get_current_settings().api.url
     with (
@@ -67,7 +67,7 @@ def serve(
         try:
             say(run(root).message)
         except InputError as error:  # a running study goes on being served, so that a corrected file is taken in
-            if not Experiment(root).started:
+            if not Session(root).started:
                 raise
             say(str(error))
         schedules = {wave_flow: triggers(design, every), audit_flow: [Interval(timedelta(days=1))]}

@@ -12,14 +12,14 @@ from fieldwave.flows.final import write_report
 from fieldwave.flows.hosting.steps import StepFailed, reveal, step
 from fieldwave.reports.results.run import Run
 from fieldwave.study.decide import decide
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.tasks.notify import notify
 from fieldwave.tasks.outcomes.ingest import pull_outcomes, record_outcomes, validate_outcomes
 from fieldwave.tasks.privacy.erase import scrub_new_files
 from fieldwave.tasks.roster.update import update_roster
 from fieldwave.tasks.waves.assign import assign_arms, draw_members, update_posteriors
 from fieldwave.tasks.waves.close import close_waves
-from fieldwave.tasks.waves.lists import export_lists
+from fieldwave.tasks.waves.lists import write_lists
 from fieldwave.tasks.waves.stopping import consider_stopping
 
 
@@ -27,8 +27,8 @@ from fieldwave.tasks.waves.stopping import consider_stopping
 def wave_flow(folder: str, now: datetime | None = None) -> Any:
     """Bring the experiment in `folder` up to date. However often this runs, a wave is issued once."""
     try:
-        with Experiment.for_writing(folder, now) as experiment:
-            done = _reconcile(experiment)
+        with Session.for_writing(folder, now) as session:
+            done = _reconcile(session)
     except (InputError, OSError, StepFailed) as error:
         notify(folder, "failed", str(error), reveal)
         raise
@@ -38,32 +38,32 @@ def wave_flow(folder: str, now: datetime | None = None) -> Any:
     return Completed(name=done.action.capitalize(), message=done.message, data=done)
 
 
-def _reconcile(experiment: Experiment) -> Run:
-    if unfinished := step(export_lists, experiment):
+def _reconcile(session: Session) -> Run:
+    if unfinished := step(write_lists, session):
         return Run("issued", f"Finished an interrupted export: {unfinished[-1]}", [], unfinished[-1])
-    experiment.require_unedited()
-    notes = step(update_roster, experiment) + experiment.study.roster_warnings
-    if arrivals := step(pull_outcomes, experiment, reveal):
-        notes += step(validate_outcomes, experiment, arrivals)
-        step(record_outcomes, experiment, arrivals)
-    if experiment.ledger.of_kind("erase"):
-        notes += step(scrub_new_files, experiment)
-    if closed := step(close_waves, experiment):
+    session.require_unedited()
+    notes = step(update_roster, session) + session.study.roster_warnings
+    if arrivals := step(pull_outcomes, session, reveal):
+        notes += step(validate_outcomes, session, arrivals)
+        step(record_outcomes, session, arrivals)
+    if session.ledger.of_kind("erase"):
+        notes += step(scrub_new_files, session)
+    if closed := step(close_waves, session):
         notes += closed
-    notes += consider_stopping(experiment)
+    notes += consider_stopping(session)
 
-    decision = decide(experiment.study, experiment.now)
+    decision = decide(session.study, session.now)
     if decision.action == "finish":
-        page = write_report(experiment)
+        page = write_report(session)
         return Run("finished", f"{decision.message} Report: {page}", notes, page)
     if decision.action == "wait":
         done = Run("waiting", decision.message, notes, overdue=decision.overdue)
     else:
-        draft = step(draw_members, experiment, reuse=decision.overdue)
-        propensities = step(update_posteriors, experiment, draft)
-        notes += step(assign_arms, experiment, draft, propensities)
-        path = step(export_lists, experiment)[-1]
+        draft = step(draw_members, session, reuse=decision.overdue)
+        propensities = step(update_posteriors, session, draft)
+        notes += step(assign_arms, session, draft, propensities)
+        path = step(write_lists, session)[-1]
         done = Run("issued", f"Issued wave {draft.number}, of {len(draft.members):,} units: {path}", notes, path)
-    if closed and experiment.design.rule.kind == "targeted":
-        notes.append(f"This wave's report: {write_report(experiment)}")
+    if closed and session.design.rule.kind == "targeted":
+        notes.append(f"This wave's report: {write_report(session)}")
     return done

@@ -10,7 +10,7 @@ from fieldwave.methods.arrays import Floats, Ints, ratio
 LARGEST = 1e50  # of an outcome: its fourth power must stay finite
 
 
-def standing_in(assigned: Floats, observed: Floats) -> Floats:
+def units_represented(assigned: Floats, observed: Floats) -> Floats:
     """How many assigned units each observed one stands for, by cell (..., arm). Small cells take their arm's rate."""
     others = tuple(range(assigned.ndim - 1))
     return np.where(observed >= 10, ratio(assigned, observed), ratio(assigned.sum(others), observed.sum(others)))

@@ -40,7 +40,7 @@ class Engine:
         if self.kind not in rules.kinds():
             raise InputError(f"rule.kind: unknown rule '{self.kind}'. {suggest(self.kind, rules.kinds())}")
         self.rule = rules.load(self.kind)
-        self.personal = rules.is_personal(self.kind)
+        self.contextual = rules.is_contextual(self.kind)
         self.capacity = Capacity.of(design) if design.capacity else None
         self._open = np.array([arm in self.shown for arm in design.arms])
         self._before = [0, *accumulate(design.waves.sizes)]
@@ -65,7 +65,7 @@ class Engine:
             )
         try:
             self.parameters: Any = self.rule.Parameters.model_validate(rule.model_extra or {})
-            if not self.personal:
+            if not self.contextual:
                 flat = np.ones(len(self.shown))
                 trial = rules.Situation(Posterior(flat, flat), self.shown, self.control, 1, 0)
                 self.rule.probabilities(trial, self.parameters)
@@ -88,7 +88,7 @@ class Engine:
     def _conflicts(self) -> list[tuple[object, str]]:
         design, rule = self.design, self.design.rule
         own = self.rule.conflicts(design, self.parameters) if hasattr(self.rule, "conflicts") else []
-        if not self.personal:
+        if not self.contextual:
             return own
         unused = [key for key in ("control_share", "prior", "costs", "by_stratum") if getattr(rule, key)]
         unused += those_that_apply([(rule.discount < 1, "discount"), (design.roster.cluster, "roster.cluster")])
@@ -153,7 +153,7 @@ class Engine:
             probabilities[..., design.reference_index] = rule.control_share
         return to_weights(probabilities)
 
-    def personal_weights(self, history: History, cohort: Cohort, wave: int) -> tuple[Ints, Ints, dict[str, Any]]:
+    def contextual_weights(self, history: History, cohort: Cohort, wave: int) -> tuple[Ints, Ints, dict[str, Any]]:
         """Each member's profile, the profiles' integer weights, and the rule's notes."""
         floor = self.floor(wave, np.array([len(cohort.unit)])).item()
         cohort = cohort._replace(available=cohort.available & self._open)
@@ -161,7 +161,7 @@ class Engine:
             found = Shares(np.zeros(len(cohort.unit), np.int64), (self._open / len(self.shown))[None], {})
         else:
             occasion = Occasion(self.design, wave, floor, self.capacity)
-            found = self.rule.personal(history, cohort, occasion, self.parameters)
+            found = self.rule.contextual(history, cohort, occasion, self.parameters)
         strata = len(cohort.available)
         pairs, profile, sizes = np.unique(
             found.profile * strata + cohort.stratum, return_inverse=True, return_counts=True
@@ -174,7 +174,7 @@ class Engine:
 
     def _constrained(self, shares: Floats, usable: Bools, floor: Floats, sizes: Ints) -> Floats:
         """Close the arms that cannot be given, raise the others to the floor, and fit the result into the capacity."""
-        if not (usable == self._open).all() or self.personal:
+        if not (usable == self._open).all() or self.contextual:
             shares = shares * usable
             shares = ratio(shares, shares.sum(-1, keepdims=True), usable / np.maximum(usable.sum(-1, keepdims=True), 1))
         floors = np.broadcast_to(floor * usable, shares.shape)

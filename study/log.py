@@ -33,7 +33,7 @@ def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) ->
     profile = study.assignments["profile"][rows].astype(np.int64)
     if all((each == each[0]).all() for each in vectors):
         log = replace(log, table=np.array([each[:1] for each in vectors]))
-    elif rules.is_personal(waves[-1].entry.body["rule"]):
+    elif rules.is_contextual(waves[-1].entry.body["rule"]):
         offsets = np.cumsum([0, *map(len, vectors)])
         log = replace(log, vectors=np.vstack(vectors), profile=profile + offsets[wave])
     else:

@@ -17,7 +17,7 @@ from fieldwave.storage.ledger.chain import FORMAT, Entry, Rows
 from fieldwave.study.state import Study
 
 
-class Experiment:
+class Session:
     """Until its first wave or its registration an experiment has saved nothing, and its design can be edited freely."""
 
     def __init__(self, root: str | Path, now: datetime | None = None) -> None:
@@ -35,22 +35,22 @@ class Experiment:
 
     @classmethod
     @contextmanager
-    def for_writing(cls, root: str | Path, now: datetime | None = None) -> Iterator["Experiment"]:
+    def for_writing(cls, root: str | Path, now: datetime | None = None) -> Iterator["Session"]:
         """Hold the lock, and refuse a folder whose parts do not belong together."""
         folder = Folder(root)
         with folder.lock():
             folder.prepare()
-            experiment = cls(root, now)
-            experiment.verify()
-            issued = len(experiment.study.all_waves)
+            session = cls(root, now)
+            session.verify()
+            issued = len(session.study.all_waves)
             if unknown := [wave for wave in outbox.waves_present(folder) if wave > issued]:
                 raise InputError(
                     f"{outbox.published(folder, unknown[-1])} exists, but the ledger ends at wave {issued}. Restore "
                     "the newest experiment.duckdb: going on could contact the same people twice."
                 )
-            if wave_key(experiment.secret, 0).hex() != experiment.ledger.entries[0].body["commitment"]:
+            if wave_key(session.secret, 0).hex() != session.ledger.entries[0].body["commitment"]:
                 raise InputError(f"{folder.secret_file} is not the key that this experiment began with. Restore it.")
-            yield experiment
+            yield session
 
     def verify(self) -> None:
         for entry, how in self.ledger.breaks():

@@ -189,7 +189,7 @@ class Study:
         return np.concatenate([np.empty(0, np.int64), *(np.arange(w.rows.start, w.rows.stop) for w in waves)])
 
     @cached_property
-    def contacts(self) -> Ints:
+    def times_listed(self) -> Ints:
         """How often each unit has been on a list."""
         return np.bincount(self.assignments["unit"][self.rows_of(self.waves)], minlength=len(self.units["unit"]))
 
@@ -198,13 +198,13 @@ class Study:
         """The units that the next wave may draw."""
         repeat = self.design.roster.repeat
         free = self.units["standing"] == ELIGIBLE
-        free &= self.contacts < (repeat.max_contacts if repeat else 1)
+        free &= self.times_listed < (repeat.max_contacts if repeat else 1)
         if repeat and repeat.rest:
             free[self.assignments["unit"][self.rows_of(self.waves[-repeat.rest :])]] = False
         if self.design.rule.kind == "rollout" and self.waves:  # the first wave's members are the panel
-            free &= self.contacts > 0
+            free &= self.times_listed > 0
         if self.design.roster.cluster:
-            free &= ~np.isin(self.units["cluster"], self.units["cluster"][self.contacts > 0])
+            free &= ~np.isin(self.units["cluster"], self.units["cluster"][self.times_listed > 0])
         return np.flatnonzero(free)
 
     def leaders(self, units: Ints) -> tuple[Ints, Ints]:

@@ -34,7 +34,7 @@ def unit_data(study: Study) -> pd.DataFrame:
         if index or design.outcome.sum
     }
     others |= {each.name: each.shown(codes) for each, codes in zip(study.codebook, study.codes[rows].T, strict=True)}
-    if Engine(design).personal and len(design.arms) <= 20:
+    if Engine(design).contextual and len(design.arms) <= 20:
         vectors = np.vstack([study.weights(wave)[study.assignments["profile"][wave.rows]] for wave in study.waves])
         others |= {f"p_{arm}": vectors[:, index] / TOTAL for index, arm in enumerate(design.arms)}
     return pd.DataFrame(columns | {f"{name}_" if name in columns else name: values for name, values in others.items()})

@@ -16,7 +16,7 @@ import fieldwave
 from fieldwave.cli.main import main
 from fieldwave.design.base import Settings
 from fieldwave.methods import rules
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 
 MONDAY = datetime(2026, 3, 2, 9, tzinfo=UTC)
 SECRET = "5e" * 32
@@ -91,7 +91,7 @@ class Field:
 
     @property
     def study(self):
-        return Experiment(self.root).study
+        return Session(self.root).study
 
     def list_path(self, wave):
         return self.root / "outbox" / f"wave-{wave:03d}" / "assignments.csv"

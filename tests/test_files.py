@@ -9,7 +9,7 @@ import pytest
 import fieldwave
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import to_csv
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.tasks.roster.update import update_roster
 from tests.field import Field, people
 from tests.logs import analyze, log
@@ -76,9 +76,9 @@ def test_a_log_in_any_form(tmp_path, name):
 def test_a_roster_in_any_form(field, issued, name):
     study = field(roster={"file": name}, waves={"count": 1, "size": 30})
     (study.root / name).write_bytes(FORMS[name](ROSTER))
-    with Experiment.for_writing(study.root) as experiment:
-        update_roster(experiment)
-    assert np.array_equal(experiment.study.units["tag"], issued.study.units["tag"])
+    with Session.for_writing(study.root) as session:
+        update_roster(session)
+    assert np.array_equal(session.study.units["tag"], issued.study.units["tag"])
 
 
 @pytest.mark.parametrize("name", FORMS)

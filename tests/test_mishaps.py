@@ -75,12 +75,12 @@ def child(root, api, begun, size_limit=None):
 
     reconcile = wave._reconcile
 
-    def announced(experiment):
+    def announced(session):
         begun.send(True)
         if size_limit:  # writes fail as on a full disk
             signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
             resource.setrlimit(resource.RLIMIT_FSIZE, (size_limit, size_limit))
-        done = reconcile(experiment)
+        done = reconcile(session)
         begun.send(True)
         return done
 

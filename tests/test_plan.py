@@ -10,7 +10,7 @@ from benchmarks import rules
 from benchmarks.studies import design
 from fieldwave.methods.simulation.performance import merged, split
 from fieldwave.methods.simulation.studies import Truth, clustered, simulate
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.tasks.roster.update import update_roster
 from fieldwave.tasks.waves import assign
 from tests.field import cli, strict_json
@@ -49,27 +49,27 @@ def test_the_reference_table_of_rules(study, kind):
 def test_the_simulator_and_the_wave_pipeline_agree_in_distribution(field, monkeypatch):
     """The pipeline's own steps on a ledger in memory, under 300 secrets, against 20,000 simulated studies."""
     study, random, real = field(rule={"kind": "thompson"}), np.random.default_rng(0), []
-    monkeypatch.setattr(Experiment, "commit", lambda _: None)
+    monkeypatch.setattr(Session, "commit", lambda _: None)
     for _ in range(300):
         (study.root / "secret.key").write_text(random.bytes(32).hex())
-        experiment = Experiment(study.root)
-        update_roster(experiment, save=False)
+        session = Session(study.root)
+        update_roster(session, save=False)
         for wave in (1, 2, 3):
-            draft = assign.draw_members(experiment, reuse=False)
-            assign.assign_arms(experiment, draft, assign.update_posteriors(experiment, draft))
+            draft = assign.draw_members(session, reuse=False)
+            assign.assign_arms(session, draft, assign.update_posteriors(session, draft))
             rows = np.arange(60 * wave - 60, 60 * wave)
-            value = random.random(60) < np.take(TRUTH, experiment.study.assignments["arm"][rows])
+            value = random.random(60) < np.take(TRUTH, session.study.assignments["arm"][rows])
             outcomes = dict.fromkeys(("measure", "time", "event"), rows * 0) | {"assignment": rows, "value": value}
-            experiment.append("file", {"correction": False}, outcomes=outcomes)
-            experiment.append("close", {"wave": wave, "silence": "missing"})
-        real.append([*np.bincount(experiment.study.assignments["arm"]), experiment.study.outcomes.value.sum()])
+            session.append("file", {"correction": False}, outcomes=outcomes)
+            session.append("close", {"wave": wave, "silence": "missing"})
+        real.append([*np.bincount(session.study.assignments["arm"]), session.study.outcomes.value.sum()])
 
     def agreement(plan):
         tally = simulate(plan, Truth(np.array(TRUTH)), 20_000, random).tally
         simulated = np.column_stack([tally.totals.n, np.rint((tally.totals.n * tally.totals.mean).sum(1))])
         return stats.ks_2samp(real, simulated).pvalue.min()
 
-    assert agreement(experiment.design) > 0.01
+    assert agreement(session.design) > 0.01
     assert agreement(design(3, 3, 60, "exploration")) < 1e-6
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import fieldwave
 from fieldwave.storage.ledger import chain as ledger
-from fieldwave.study import session as experiment
+from fieldwave.study import session as session
 from tests.field import cli
 from tests.released.freeze import defaults, respond
 
@@ -70,7 +70,7 @@ def test_a_later_format_is_refused_and_left_as_it_is(field, tmp_path, monkeypatc
     study = field()
     with monkeypatch.context() as later:
         later.setattr(ledger, "FORMAT", ledger.FORMAT + 1)
-        later.setattr(experiment, "FORMAT", ledger.FORMAT)
+        later.setattr(session, "FORMAT", ledger.FORMAT)
         fieldwave.register(study.root)
         fieldwave.bundle(study.root, tmp_path / "bundle")
     before = (study.root / "experiment.duckdb").read_bytes()

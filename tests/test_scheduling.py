@@ -71,7 +71,7 @@ def test_rest_caps_and_opt_outs_are_respected_and_rows_need_their_wave(field):
     study.complete()
     lists = [set(study.listed(wave.number)["id"]) for wave in study.study.waves]
     assert not any(one & following for one, following in pairwise(lists))
-    assert study.study.contacts.max() == 2
+    assert study.study.times_listed.max() == 2
     assert not set(study.listed(1)["id"][:5]) & set().union(*lists[1:])
     assert "earlier outcomes" in pd.read_csv(study.root / "reports" / "data.csv")
 

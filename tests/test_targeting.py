@@ -83,7 +83,7 @@ def test_linear_thompson_matches_draws_from_its_posterior():
     history = run_study(plan, targeting.population("linear"), random).history
     history = history.where(history.wave < 1)
     engine = Engine(plan.model_copy(update={"rule": plan.rule.model_copy(update={"floor": 1e-9})}))
-    _, weights, _ = engine.personal_weights(history, cohort_of(targeting.CODES[[77]], 8), 2)
+    _, weights, _ = engine.contextual_weights(history, cohort_of(targeting.CODES[[77]], 8), 2)
     x, new = (
         np.column_stack([np.ones(len(codes)), (codes - 2) / np.sqrt(2)])
         for codes in (history.codes, targeting.CODES[[77]])

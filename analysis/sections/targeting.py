@@ -151,7 +151,7 @@ def with_study_targeting(result: Result, study: Study, request: Request) -> Resu
         entry = waves[place].entry
         then, seen = (study.before(seq) for seq in (entry.seq, entry.body["saw"] + 1))
         cohort = cohort_of(codes, len(study.design.arms))
-        profile, weights, _ = Engine(then.design).personal_weights(history(then, seen), cohort, entry.body["step"])
+        profile, weights, _ = Engine(then.design).contextual_weights(history(then, seen), cohort, entry.body["step"])
         return np.asarray(weights[profile] / TOTAL)
 
     if evaluated:
@@ -169,7 +169,7 @@ def with_study_targeting(result: Result, study: Study, request: Request) -> Resu
         study.codebook,
         study.codes[study.rows_of(waves)],
         study.design.analysis.learner,
-        replay=replay if engine.personal and not engine.capacity else None,
+        replay=replay if engine.contextual and not engine.capacity else None,
         frozen=(Policy.read(evaluated[0][1]), evaluated[0][0]) if evaluated and evaluated[0][0] else None,
         min_leaf=getattr(engine.parameters, "min_leaf", MIN_LEAF),
     )

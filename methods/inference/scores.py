@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fieldwave.methods.arrays import Floats, ratio
-from fieldwave.methods.cells import Cells, standing_in
+from fieldwave.methods.cells import Cells, units_represented
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Normal
 
@@ -58,7 +58,7 @@ class Scores:
         assert log.propensity is not None
         rows, tally = log.outcome, log.tally
         # Observed units stand in for their arm's unobserved ones, or unequal missingness would bias the scores.
-        inverse = standing_in(tally.assigned, tally.cells.n).ravel()[log.cell] / log.propensity
+        inverse = units_represented(tally.assigned, tally.cells.n).ravel()[log.cell] / log.propensity
         residual = rows.mean - model[log.wave, log.arm]
         self.model, self.size = model, tally.size.sum(1)
         self.observed = tally.cells.n.sum(1)

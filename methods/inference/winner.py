@@ -19,7 +19,7 @@ class Picked(NamedTuple):
     ci_high: Floats
 
 
-def standings(tally: Tally) -> Floats:
+def arm_effects(tally: Tally) -> Floats:
     """Arm effects (..., arm) from least squares with an effect for each wave and stratum, so drift picks no winner."""
     n = tally.cells.n.reshape(*tally.cells.n.shape[:-3], -1, tally.cells.n.shape[-1])
     mean = tally.mean.reshape(n.shape)
@@ -64,7 +64,7 @@ def allow_for_pick(statistic: Normal, lead: Floats, rivals: int, sign: int, ques
 
 
 def lead_in_errors(tally: Tally, winner: Ints, lead: Floats, se: Floats) -> Floats:
-    """A lead in the standings, in standard errors of a statistic that rises one for one with the winner's mean."""
+    """A lead in the arms' effects, in standard errors of a statistic that rises one for one with the winner's mean."""
     own = np.take_along_axis(ratio(steadied_variance(tally), tally.totals.n), winner, -1)
     step = ratio(0.25 * tally.binary, np.take_along_axis(tally.totals.n, winner, -1))  # counts tie; leads never do
     return np.nan_to_num(np.maximum(lead, step) * ratio(se, np.minimum(own, se**2)), nan=0, posinf=1e6)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Floats, Ints, rows_by
-from fieldwave.methods.cells import standing_in
+from fieldwave.methods.cells import units_represented
 
 MAX_COEFFICIENTS = 5000
 FOLDS = 5
@@ -57,9 +57,9 @@ def doubly_robust(
     cell = wave * arms + arm
     rows = np.arange(len(y))
     cells = (int(wave.max()) + 1) * arms
-    weight = standing_in(*(np.bincount(cell, each, cells).reshape(-1, arms) * 1.0 for each in (None, known))).ravel()[
-        cell
-    ]
+    weight = units_represented(
+        *(np.bincount(cell, each, cells).reshape(-1, arms) * 1.0 for each in (None, known))
+    ).ravel()[cell]
     if not honest:  # for learning, a little bias toward the model is better than the noise of huge weights
         propensity = np.maximum(propensity, 0.5 / arms)
     scores[rows, arm] += np.nan_to_num(y - scores[rows, arm]) * weight / propensity

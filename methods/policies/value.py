@@ -80,8 +80,8 @@ def gain_scores(vectors: Floats, profile: Ints, arm: Ints, outcome: Floats, floo
     known, followed = ~np.isnan(outcome), (contrast > 0) * 1
     if np.bincount(followed, known, 2).min() < 2:
         return np.empty(0)  # nothing to compare
-    standing_in = ratio(np.bincount(followed), np.bincount(followed, known))[followed]
+    units_represented = ratio(np.bincount(followed), np.bincount(followed, known))[followed]
     # Centred on the explorers' level, since their weights are the large ones.
     weight = known * (contrast / propensity) ** 2
     level = ratio(weight @ np.nan_to_num(outcome), weight.sum())
-    return np.asarray(contrast / propensity * standing_in * np.nan_to_num(outcome - level))
+    return np.asarray(contrast / propensity * units_represented * np.nan_to_num(outcome - level))

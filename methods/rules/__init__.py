@@ -1,7 +1,7 @@
 """Assignment rules, one module each, named after its kind.
 
 A rule module defines VERSION, a Parameters model and one of two functions. `probabilities(situation, parameters)`
-gives everyone the same shares, of shape (..., arm) over the arms that it is shown. `personal(history, cohort, occasion,
+gives everyone the same shares, of shape (..., arm) over the arms that it is shown. `contextual(history, cohort, occasion,
 parameters)` gives each member its own. Burn-in, floors, capacity, rounding and drawing belong to the engine.
 """
 
@@ -36,7 +36,7 @@ class RuleModule(Protocol):
 
     def probabilities(self, situation: Situation, parameters: Any) -> Floats: ...
 
-    def personal(self, history: History, cohort: Cohort, occasion: Occasion, parameters: Any) -> Shares: ...
+    def contextual(self, history: History, cohort: Cohort, occasion: Occasion, parameters: Any) -> Shares: ...
 
     def default_floor(self, arms: int, earlier_units: int, parameters: Any) -> float:
         """Optional."""
@@ -57,9 +57,9 @@ def load(kind: str) -> RuleModule:
     return cast(RuleModule, import_module(f"{__name__}.{kind}"))
 
 
-def is_personal(kind: str) -> bool:
+def is_contextual(kind: str) -> bool:
     """Whether the rule gives each member shares of its own."""
-    return kind in kinds() and hasattr(load(kind), "personal")
+    return kind in kinds() and hasattr(load(kind), "contextual")
 
 
 def normalised(weights: Any) -> Floats:

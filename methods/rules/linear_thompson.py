@@ -18,7 +18,7 @@ class Parameters(phases.Learning):
     balanced: bool = False
 
 
-def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
+def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
     def shares(codes: Codes) -> Floats:
         past = history.where(~np.isnan(history.outcome))
         arms = len(occasion.design.arms)

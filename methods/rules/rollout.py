@@ -50,7 +50,7 @@ def conflicts(design: Design, parameters: Parameters) -> list[tuple[object, str]
     ]
 
 
-def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
+def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
     """In each stratum, enough untreated units start for the share treated to be the curve's."""
     control = occasion.design.reference_index
     curve = planned_fractions(

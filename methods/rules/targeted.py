@@ -85,7 +85,7 @@ def gains(expected: Floats, found: Shares, cohort: Cohort) -> Floats:
     return np.where(placed, expected[np.arange(len(placed)), found.profile * placed] - uniform, 0)
 
 
-def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
+def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
     expected = forecast(history, cohort, occasion.design, parameters.half_life)
     weight = priorities(history.codebook, cohort.codes, parameters.group_weights)
     found = best_slots(expected * weight[:, None], cohort, Capacity.of(occasion.design), occasion.floor)

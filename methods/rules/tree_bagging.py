@@ -21,7 +21,7 @@ def default_floor(arms: int, earlier_units: int, parameters: Parameters) -> floa
     return float((1 + earlier_units) ** (-1 / 16) / arms)
 
 
-def personal(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
+def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters: Parameters) -> Shares:
     def shares(codes: Codes) -> Floats:
         past, scores = phases.learning_scores(history, len(occasion.design.arms))
         active = occasion.design.active_indices

@@ -46,8 +46,8 @@ def run_study(design: Design, population: Population, random: np.random.Generato
         unit = len(history.unit) + np.arange(size)
         cohort = cohort_of(population.codes[kind], arms, unit)
         notes = dict[str, Any]()
-        if engine.personal:
-            profile, weights, notes = engine.personal_weights(history, cohort, wave + 1)
+        if engine.contextual:
+            profile, weights, notes = engine.contextual_weights(history, cohort, wave + 1)
         else:
             profile = 0 * kind
             weights = engine.weights(past, wave + 1, np.array([size]))

@@ -9,7 +9,7 @@ from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Question
-from fieldwave.methods.inference.winner import standings
+from fieldwave.methods.inference.winner import arm_effects
 from fieldwave.methods.simulation.studies import Studies, Truth, simulate
 
 METHODS = ("bols", "aw_aipw", "ols")
@@ -44,7 +44,7 @@ def measure(design: Design, studies: Studies) -> dict[str, Floats]:
     active = np.isin(design.arms, design.active)
     merit = np.where(active, sign * studies.means, -np.inf)
     rows = np.arange(len(studies.means))
-    picked = np.where(active & (tally.totals.n > 0), sign * standings(tally), -np.inf).argmax(-1)
+    picked = np.where(active & (tally.totals.n > 0), sign * arm_effects(tally), -np.inf).argmax(-1)
     assigned = tally.assigned.sum((1, 2))
     regret = np.where(active, merit.max(-1, keepdims=True) - merit, 0)
     found = {

@@ -30,7 +30,7 @@ def variant(design: Design, rule: dict[str, Any], waves: int | None = None, scal
         name: {"arms": each.arms, "limit": int(np.ceil(each.limit * growth))} for name, each in design.capacity.items()
     }
     kept = {key: value for key, value in settings.get("rule", {}).items() if key in Rule.model_fields and key != "kind"}
-    afresh = rule.get("kind") == "uniform" or Engine(design).personal
+    afresh = rule.get("kind") == "uniform" or Engine(design).contextual
     settings["rule"] = rule if afresh else kept | rule
     if rule.get("kind") == "control_augmented":
         settings["rule"].pop("control_share", None)

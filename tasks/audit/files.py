@@ -16,7 +16,7 @@ from fieldwave.storage.people import identities
 from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import Wave
 from fieldwave.tasks.audit.replay import fault, guarded, wave_of
 from fieldwave.tasks.outcomes.ingest import archive_name
@@ -30,27 +30,27 @@ FOLDER_CHECKS = {
 }
 
 
-def check_files(experiment: Experiment) -> list[Finding]:
+def check_files(session: Session) -> list[Finding]:
     def lists() -> Iterator[Finding]:
-        for wave in experiment.study.waves:
-            yield from guarded("lists", wave.number, partial(_check_lists, experiment, wave))
+        for wave in session.study.waves:
+            yield from guarded("lists", wave.number, partial(_check_lists, session, wave))
 
-    found = guarded("design", None, partial(_check_design, experiment)) + guarded("lists", None, lists)
-    for entry in experiment.ledger.of_kind("file"):
-        found += guarded("outcomes", wave_of(entry), partial(_check_outcomes, experiment, entry))
+    found = guarded("design", None, partial(_check_design, session)) + guarded("lists", None, lists)
+    for entry in session.ledger.of_kind("file"):
+        found += guarded("outcomes", wave_of(entry), partial(_check_outcomes, session, entry))
     return found
 
 
-def _check_design(experiment: Experiment) -> Iterator[Finding]:
+def _check_design(session: Session) -> Iterator[Finding]:
     try:
-        experiment.require_unedited()
+        session.require_unedited()
     except InputError as error:
         yield fault("design", None, str(error))
 
 
-def _check_lists(experiment: Experiment, wave: Wave) -> Iterator[Finding]:
-    study = experiment.study
-    place = outbox.published(experiment.folder, wave.number)
+def _check_lists(session: Session, wave: Wave) -> Iterator[Finding]:
+    study = session.study
+    place = outbox.published(session.folder, wave.number)
     staged = [e.body for e in study.ledger.of_kind("export") if e.body["wave"] == wave.number and "files" in e.body]
     recorded = staged[-1]["files"] if staged else {}
     for name in sorted(
@@ -62,19 +62,19 @@ def _check_lists(experiment: Experiment, wave: Wave) -> Iterator[Finding]:
             yield Finding("lists", "warning", wave.number, f"{name} is no longer in the outbox, so it was not checked.")
             continue
         data = read_bytes(place / name)
-        differences = list(_list_differences(experiment, wave, data)) if name == outbox.LIST else []
+        differences = list(_list_differences(session, wave, data)) if name == outbox.LIST else []
         if not differences and sha256(data) not in study.versions(digest):
             differences = [f"{name} has been changed since it was exported."]
         yield from (fault("lists", wave.number, message) for message in differences)
 
 
-def _list_differences(experiment: Experiment, wave: Wave, data: bytes) -> Iterator[str]:
-    study = experiment.study
+def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[str]:
+    study = session.study
     shown = on_list(study, wave)
     unit, arm = (study.assignments[name][wave.rows][shown] for name in ("unit", "arm"))
     table = read_table(data, outbox.LIST, [study.design.roster.id, *outbox.LOGGED])
     ids = identities.normalised(table.text(study.design.roster.id))
-    at = locate(study.units["tag"][unit], identities.tags(experiment.secret, ids))
+    at = locate(study.units["tag"][unit], identities.tags(session.secret, ids))
     if lacking := len(unit) - len(np.unique(at[at >= 0])):
         yield f"{outbox.LIST} lacks {lacking:,} of the wave's units."
     table, foreign, at = table.keep(at >= 0), table.lines[(at < 0) | pd.Series(at).duplicated()], at[at >= 0]
@@ -95,22 +95,22 @@ def _list_differences(experiment: Experiment, wave: Wave, data: bytes) -> Iterat
     )
 
 
-def _check_outcomes(experiment: Experiment, entry: Entry) -> Iterator[Finding]:
+def _check_outcomes(session: Session, entry: Entry) -> Iterator[Finding]:
     name = entry.body["name"]
     wave = wave_of(entry)
-    path = experiment.folder.archive / archive_name(name, entry.body["sha256"])
+    path = session.folder.archive / archive_name(name, entry.body["sha256"])
     if not path.exists():
         yield fault("outcomes", wave, f"The archived copy of {name} is missing.")
         return
     data = read_bytes(path)
-    if sha256(data) not in experiment.study.versions(entry.body["sha256"]):
+    if sha256(data) not in session.study.versions(entry.body["sha256"]):
         yield fault("outcomes", wave, f"The archived copy of {name} has been changed.")
         return
-    read = pd.DataFrame(Reading(experiment, experiment.study.before(entry.seq), name, data).news()[0])
-    logged = pd.DataFrame(experiment.ledger.rows("outcomes", entry.seq))[list(TABLES["outcomes"])]
+    read = pd.DataFrame(Reading(session, session.study.before(entry.seq), name, data).news()[0])
+    logged = pd.DataFrame(session.ledger.rows("outcomes", entry.seq))[list(TABLES["outcomes"])]
     if read.shape != logged.shape or not read.astype(logged.dtypes).equals(logged):
         differing = pd.concat([read.astype(logged.dtypes), logged]).drop_duplicates(keep=False)["assignment"].unique()
-        for each in experiment.study.all_waves:
+        for each in session.study.all_waves:
             if count := int(each.holds(differing).sum()):
                 yield fault(
                     "outcomes", each.number, f"{name} and the ledger differ on the outcomes of {count:,} units."

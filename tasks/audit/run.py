@@ -15,7 +15,7 @@ from fieldwave.storage.files import read_bytes
 from fieldwave.storage.ledger import bundle as bundles
 from fieldwave.storage.ledger.chain import Ledger
 from fieldwave.study.registration import registration
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 from fieldwave.tasks.audit import replay
 from fieldwave.tasks.audit.files import FOLDER_CHECKS, check_files
@@ -33,34 +33,31 @@ def audit(folder: str | Path, *, manifests: Sequence[str | Path] = (), registere
     root = Path(folder)
     outside = [(Path(path), None) for path in manifests]
     if not bundles.is_bundle(root):
-        experiment = Experiment(root)
-        if not experiment.started and not outbox.waves_present(experiment.folder):
+        session = Session(root)
+        if not session.started and not outbox.waves_present(session.folder):
             raise InputError(f"{root} has not started, so there is nothing to audit.")
-        return audit_experiment(experiment, [*outside], registered)
+        return audit_session(session, [*outside], registered)
     ledger, keys = bundles.read(root)
     copies: Manifests = [(path, None) for path in sorted(root.glob("manifests/*.json"))]
     return _result(root, ledger, replay.CHECKS, _ledger_findings(ledger, keys, [*copies, *outside], registered))
 
 
-def _own_manifests(experiment: Experiment) -> dict[int, Path]:
+def _own_manifests(session: Session) -> dict[int, Path]:
     paths = {
-        wave: outbox.published(experiment.folder, wave) / outbox.MANIFEST
-        for wave in outbox.waves_present(experiment.folder)
+        wave: outbox.published(session.folder, wave) / outbox.MANIFEST for wave in outbox.waves_present(session.folder)
     }
     return {wave: path for wave, path in paths.items() if path.exists()}
 
 
-def _keys(experiment: Experiment) -> dict[int, bytes]:
-    return {wave: wave_key(experiment.secret, wave) for wave in range(1, len(experiment.ledger.of_kind("wave")) + 1)}
+def _keys(session: Session) -> dict[int, bytes]:
+    return {wave: wave_key(session.secret, wave) for wave in range(1, len(session.ledger.of_kind("wave")) + 1)}
 
 
-def audit_experiment(
-    experiment: Experiment, manifests: Manifests | None = None, registered: str | None = None
-) -> Audit:
-    own: Manifests = [(path, wave) for wave, path in _own_manifests(experiment).items()]
-    found = _ledger_findings(experiment.ledger, _keys(experiment), own + (manifests or []), registered)
-    found += check_files(experiment)
-    return _result(experiment.folder.root, experiment.ledger, replay.CHECKS | FOLDER_CHECKS, found)
+def audit_session(session: Session, manifests: Manifests | None = None, registered: str | None = None) -> Audit:
+    own: Manifests = [(path, wave) for wave, path in _own_manifests(session).items()]
+    found = _ledger_findings(session.ledger, _keys(session), own + (manifests or []), registered)
+    found += check_files(session)
+    return _result(session.folder.root, session.ledger, replay.CHECKS | FOLDER_CHECKS, found)
 
 
 def _ledger_findings(
@@ -94,9 +91,9 @@ def _result(root: Path, ledger: Ledger, checks: dict[str, str], found: list[Find
 
 def bundle(folder: str | Path, out: str | Path) -> Path:
     """Write what an outsider needs to audit the study: no personal data, and nothing that predicts a future wave."""
-    experiment = Experiment(folder)
-    if not experiment.started:
+    session = Session(folder)
+    if not session.started:
         raise InputError(f"{folder} has not started, so there is nothing to bundle.")
-    copies = {wave: read_bytes(path) for wave, path in _own_manifests(experiment).items()}
-    bundles.write(Path(out), experiment.ledger, _keys(experiment), copies)
+    copies = {wave: read_bytes(path) for wave, path in _own_manifests(session).items()}
+    bundles.write(Path(out), session.ledger, _keys(session), copies)
     return Path(out)

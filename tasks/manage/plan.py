@@ -51,7 +51,7 @@ def plan(
     if aim not in (None, *search.AIMS) or (power is not None and not 0.1 <= power <= 0.99):
         raise InputError(f"aim is one of {', '.join(search.AIMS)}, and power is between 0.1 and 0.99.")
     kind = Engine(design).kind
-    if any(map(rules.is_personal, [kind, *compare])):
+    if any(map(rules.is_contextual, [kind, *compare])):
         from fieldwave.planning.contextual import plan_contextual
         from fieldwave.planning.rollout import plan_rollout
 

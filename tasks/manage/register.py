@@ -4,15 +4,15 @@ from datetime import datetime
 from pathlib import Path
 
 from fieldwave.study.registration import registration
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.tasks.roster.update import update_roster
 
 
 def register(folder: str | Path, now: datetime | None = None) -> dict[str, str]:
     """Record the design and the roster, and return the hashes to publish in a pre-registration."""
-    with Experiment.for_writing(folder, now) as experiment:
-        experiment.require_unedited()
-        if not experiment.started:
-            update_roster(experiment)
-            experiment.commit()
-        return registration(experiment.study)
+    with Session.for_writing(folder, now) as session:
+        session.require_unedited()
+        if not session.started:
+            update_roster(session)
+            session.commit()
+        return registration(session.study)

@@ -15,15 +15,15 @@ from fieldwave.reports.results.status import Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.ledger import database
 from fieldwave.study.decide import decide
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 
 
 def status(folder: str | Path, *, blind: bool = False, now: datetime | None = None) -> Status:
     """Read the ledger and change nothing. `blind` merges the arms, whose sizes alone would show which is ahead."""
-    experiment = Experiment(folder, now)
-    study = experiment.study
-    decision = decide(experiment.study, experiment.now)
+    session = Session(folder, now)
+    study = session.study
+    decision = decide(session.study, session.now)
     arms = _arms(study)
     if blind:
         arms = [
@@ -36,9 +36,9 @@ def status(folder: str | Path, *, blind: bool = False, now: datetime | None = No
         waves_planned=study.design.waves.count,
         finished=decision.action == "finish",
         next=f"{decision.message} `fieldwave run` issues it." if decision.action == "issue" else decision.message,
-        available=len(study.pool) if experiment.started else None,
+        available=len(study.pool) if session.started else None,
         arms=arms,
-        notes=_notes(experiment),
+        notes=_notes(session),
     )
 
 
@@ -55,7 +55,7 @@ def _arms(study: Study) -> list[dict[str, Any]]:
         np.bincount(each, minlength=len(design.arms)) for each in (arm, arm[~np.isnan(outcome)], arm[pending])
     )
     engine, best = Engine(design), dict[str, float]()
-    if study.closed_waves and not engine.personal:
+    if study.closed_waves and not engine.contextual:
         prob_best = engine.prob_best(study.running_statistics(engine))
         best = dict(zip(design.active, prob_best.tolist(), strict=True))
     last = study.waves[-1].entry.body["arms"] if study.waves else {}
@@ -74,12 +74,12 @@ def _arms(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _notes(experiment: Experiment) -> list[str]:
-    study = experiment.study
-    folder = experiment.folder
-    notes = experiment.study.roster_warnings
+def _notes(session: Session) -> list[str]:
+    study = session.study
+    folder = session.folder
+    notes = session.study.roster_warnings
     try:
-        experiment.require_unedited()
+        session.require_unedited()
     except InputError as error:
         notes.append(str(error))
     read = {entry.body["name"]: entry for entry in study.ledger.of_kind("file")}

@@ -15,24 +15,24 @@ from fieldwave.storage.connectors import sources
 from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.ledger import database
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.tasks.outcomes.interpret import CORRECTIONS, PENDING, Reading
 from fieldwave.tasks.outcomes.validate import validate
 
 COPYING = timedelta(minutes=10)
 
 
-def pull_outcomes(experiment: Experiment, reveal: Callable[[Secret], str]) -> list[Arrival]:
-    remote = experiment.written.sources if experiment.study.waves else []
-    pulled = (sources.pull(source, reveal, experiment.now) for source in remote)
-    return unread(experiment, chain(read_inbox(experiment.folder.inbox), *pulled))
+def pull_outcomes(session: Session, reveal: Callable[[Secret], str]) -> list[Arrival]:
+    remote = session.written.sources if session.study.waves else []
+    pulled = (sources.pull(source, reveal, session.now) for source in remote)
+    return unread(session, chain(read_inbox(session.folder.inbox), *pulled))
 
 
-def unread(experiment: Experiment, arrivals: Iterable[Arrival]) -> list[Arrival]:
+def unread(session: Session, arrivals: Iterable[Arrival]) -> list[Arrival]:
     """Files stay in the inbox, and are new when their name or their content is."""
-    study = experiment.study
-    latest = {entry.body["name"]: entry for entry in experiment.ledger.of_kind("file")}
-    key_written = datetime.fromtimestamp(experiment.folder.secret_file.stat().st_mtime, UTC)
+    study = session.study
+    latest = {entry.body["name"]: entry for entry in session.ledger.of_kind("file")}
+    key_written = datetime.fromtimestamp(session.folder.secret_file.stat().st_mtime, UTC)
 
     def is_new(arrival: Arrival) -> bool:
         last = latest.get(arrival.name)
@@ -45,7 +45,7 @@ def unread(experiment: Experiment, arrivals: Iterable[Arrival]) -> list[Arrival]
             and arrival.name.startswith("inbox/")
         )
         before = datetime.fromisoformat(last.body["exported"])
-        now = min(arrival.exported, experiment.now)
+        now = min(arrival.exported, session.now)
         return not copied and any(before < study.window_end(wave) <= now for wave in study.open_waves)
 
     return list(filter(is_new, arrivals))
@@ -55,14 +55,14 @@ def archive_name(name: str, digest: str) -> str:
     return digest[:24] + PurePosixPath(name).suffix.lower()[:10]
 
 
-def enter_file(experiment: Experiment, arrival: Arrival) -> dict[str, Any]:
+def enter_file(session: Session, arrival: Arrival) -> dict[str, Any]:
     """Validate a file and add it to the ledger in memory. Returns its entry's body."""
-    study = experiment.study
+    study = session.study
     if "@" in arrival.name:
         raise InputError(
             "A file's name is recorded for good, so it cannot hold an email address. Rename it.", [arrival.name]
         )
-    reading = Reading(experiment, study, arrival.name, arrival.data)
+    reading = Reading(session, study, arrival.name, arrival.data)
     expectations = validate(reading)
     rows, changed = reading.news()
     before, stated = study.measure(0).value, reading.stated()
@@ -80,7 +80,7 @@ def enter_file(experiment: Experiment, arrival: Arrival) -> dict[str, Any]:
     body = {
         "name": arrival.name,
         "sha256": sha256(arrival.data),
-        "exported": min(arrival.exported, experiment.now).isoformat(),
+        "exported": min(arrival.exported, session.now).isoformat(),
         "verdict": f"passed {expectations} expectations",
         "correction": reading.correction,
         "complete": complete,
@@ -103,7 +103,7 @@ def enter_file(experiment: Experiment, arrival: Arrival) -> dict[str, Any]:
         "changed": changed,
         "units": len(np.unique(rows["assignment"])),
     }
-    return experiment.append("file", body, outcomes=rows).body
+    return session.append("file", body, outcomes=rows).body
 
 
 def describe(body: dict[str, Any]) -> str:
@@ -121,17 +121,17 @@ def describe(body: dict[str, Any]) -> str:
     return f"{body['name']}: {', '.join(parts)}."
 
 
-def validate_outcomes(experiment: Experiment, arrivals: list[Arrival]) -> list[str]:
+def validate_outcomes(session: Session, arrivals: list[Arrival]) -> list[str]:
     """Add the files to the ledger in memory. A refusal is noted beside the ledger, and ends the run."""
     notes = []
     for arrival in arrivals:
         try:
-            notes.append(describe(enter_file(experiment, arrival)))
+            notes.append(describe(enter_file(session, arrival)))
         except InputError as error:
             digest = sha256(arrival.data)
             database.note_refusal(
-                experiment.folder.database,
-                experiment.now,
+                session.folder.database,
+                session.now,
                 "" if "@" in arrival.name else arrival.name,
                 digest,
                 str(error),
@@ -140,9 +140,9 @@ def validate_outcomes(experiment: Experiment, arrivals: list[Arrival]) -> list[s
     return notes
 
 
-def record_outcomes(experiment: Experiment, arrivals: list[Arrival]) -> None:
+def record_outcomes(session: Session, arrivals: list[Arrival]) -> None:
     for arrival in arrivals:
         name = archive_name(arrival.name, sha256(arrival.data))
-        write_bytes(experiment.folder.archive / name, arrival.data, mode=0o600)
-    if experiment.started:
-        experiment.commit()
+        write_bytes(session.folder.archive / name, arrival.data, mode=0o600)
+    if session.started:
+        session.commit()

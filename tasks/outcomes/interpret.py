@@ -15,7 +15,7 @@ from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables import spelling
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.study.measures import DELIVERED
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 
 CORRECTIONS = "inbox/corrections/"
@@ -29,11 +29,11 @@ class Reading:
     A correction is always a plain file: the roster's id column and the outcome's own columns.
     """
 
-    def __init__(self, experiment: Experiment, study: Study, name: str, data: bytes) -> None:
+    def __init__(self, session: Session, study: Study, name: str, data: bytes) -> None:
         self.study = study
         self.name = name
-        self.secret = experiment.secret
-        self.folder = experiment.folder
+        self.secret = session.secret
+        self.folder = session.folder
         design = study.design
         self.correction = name.lower().startswith(CORRECTIONS)
         self.mapping = mapping = OutcomeMapping(strays=0) if self.correction else design.mapping

@@ -18,22 +18,22 @@ from fieldwave.storage.tables.grids import read_grids
 from fieldwave.storage.tables.readers import SPREADSHEETS, TYPED_FILES, read_table
 from fieldwave.storage.tables.table import Table, plain
 from fieldwave.storage.tables.writers import rewritten
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import ERASED
 from fieldwave.tasks.roster.opt_outs import named_ids
 
 TABLE_FILES = (*SPREADSHEETS, *TYPED_FILES, ".csv", ".tsv")
 
 
-def identifying(experiment: Experiment, people: Table, units: Ints) -> pd.Series:
+def identifying(session: Session, people: Table, units: Ints) -> pd.Series:
     """These units' ids, names, addresses and numbers, now or in a past list, that are nobody else's."""
     theirs = np.isin(np.arange(len(people)), units)
-    name = experiment.design.roster.id
+    name = session.design.roster.id
     tables = [people.keep(theirs)]
     ids = identities.normalised(people.text_at(0)[theirs])
     if ids.str.startswith(identities.PLACEHOLDER).all():
         return ids[:0]
-    for path in experiment.folder.outbox.glob(f"*/{outbox.LIST}"):
+    for path in session.folder.outbox.glob(f"*/{outbox.LIST}"):
         table = read_table(read_bytes(path), str(path), [name])
         tables.append(table.keep(identities.normalised(table.text(name)).isin(ids).to_numpy()))
     cells = [table.text(title) for table in tables for title in table.header if title not in outbox.LOGGED]
@@ -54,9 +54,9 @@ def identifying(experiment: Experiment, people: Table, units: Ints) -> pd.Series
 
 
 class Scrubber:
-    def __init__(self, experiment: Experiment) -> None:
-        study = experiment.study
-        self.folder, self.secret, self.study = experiment.folder, experiment.secret, study
+    def __init__(self, session: Session) -> None:
+        study = session.study
+        self.folder, self.secret, self.study = session.folder, session.secret, study
         self.units = np.flatnonzero(study.units["standing"] == ERASED)
         known = study.ledger.table("roster")
         theirs = np.isin(known["unit"], self.units)
@@ -67,7 +67,7 @@ class Scrubber:
         self.opt_outs = self.folder.root / study.design.roster.opt_out_file
         # What they are called is known only until the first scrub is over. After that, only the tags are.
         self.people = identities.read_people(self.folder)
-        self.mentions = Mentions(identifying(experiment, self.people, self.units))
+        self.mentions = Mentions(identifying(session, self.people, self.units))
 
     def scrubbed(self, path: Path, data: bytes, *, disposable: bool) -> bytes:
         """Raises InputError for a file that names the person and cannot be rewritten."""

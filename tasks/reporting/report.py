@@ -26,10 +26,10 @@ from fieldwave.storage.tables import writers
 from fieldwave.study.decide import decide
 from fieldwave.study.history import history
 from fieldwave.study.log import study_log
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import ELIGIBLE, OPTED_OUT, Study
 from fieldwave.study.unit_data import unit_data
-from fieldwave.tasks.audit.run import audit_experiment
+from fieldwave.tasks.audit.run import audit_session
 
 if TYPE_CHECKING:
     from fieldwave.reports.results.panel import PanelResult
@@ -39,27 +39,27 @@ def report(
     folder: str | Path, *, reference: str | None = None, level: float | None = None, margin: float | None = None
 ) -> "Result | PanelResult":
     """Analyse the closed waves, and write the report, its tables and the data into the folder's reports/."""
-    experiment = Experiment(folder)
-    experiment.verify()
-    result = estimate(experiment, reference, level, margin)
-    publish(experiment, result)
+    session = Session(folder)
+    session.verify()
+    result = estimate(session, reference, level, margin)
+    publish(session, result)
     return result
 
 
 def estimate(
-    experiment: Experiment, reference: str | None = None, level: float | None = None, margin: float | None = None
+    session: Session, reference: str | None = None, level: float | None = None, margin: float | None = None
 ) -> "Result | PanelResult":
-    study = experiment.study
-    design = experiment.design
-    engine = Engine(experiment.design)
+    study = session.study
+    design = session.design
+    engine = Engine(session.design)
     if not study.closed_waves:
-        raise InputError(f"{experiment.folder.root} has no complete wave to analyse yet. `fieldwave status` says why.")
+        raise InputError(f"{session.folder.root} has no complete wave to analyse yet. `fieldwave status` says why.")
     level = design.analysis.level if level is None else level
     margin = design.analysis.margin if margin is None else margin
     check_question(level, margin)
     if (reference := reference or design.reference) not in design.arms:
         raise InputError(f"'{reference}' is not an arm. {suggest(reference, design.arms)}")
-    audit = audit_experiment(experiment)
+    audit = audit_session(session)
     record: dict[str, Any] = {"changes": _changes(study), "audit": audit.to_dict(), "ledger_hash": study.head}
     about = About(
         title=design.name,
@@ -70,7 +70,7 @@ def estimate(
         simulated=design.simulated,
         covariates=[each.name for each in study.codebook],
         design=_described(study, engine),
-        sequential=_why_sequential(experiment),
+        sequential=_why_sequential(session),
         ledger=study.head,
     )
     if engine.kind == "rollout":
@@ -93,25 +93,25 @@ def estimate(
             for i, name in enumerate(design.outcome.secondary)
         },
         subgroup_rows(study.codebook, study.codes[study.rows_of(waves)], design.analysis.subgroups),
-        _warnings(experiment, audit.ok),
+        _warnings(session, audit.ok),
     )
     result = replace(infer(log, request), flow=_flow(study), **record)
     if engine.kind == "targeted":
         from fieldwave.analysis.sections.slots import with_deployment
 
         return with_deployment(result, study, log, request)
-    if engine.personal or design.analysis.targeting:
+    if engine.contextual or design.analysis.targeting:
         from fieldwave.analysis.sections.targeting import with_study_targeting
 
         return with_study_targeting(result, study, request)
     return result
 
 
-def _why_sequential(experiment: Experiment) -> str:
-    study = experiment.study
+def _why_sequential(session: Session) -> str:
+    study = session.study
     amendments = [entry.body for entry in study.ledger.of_kind("design") if entry.body.get("informed")]
     reasons = [
-        (decide(study, experiment.now).action != "finish", "the study is still running"),
+        (decide(study, session.now).action != "finish", "the study is still running"),
         (study.design.stop, "the study has a stopping rule"),
         (study.stopped and study.stopped.body["informed"], "the study was stopped after results were seen"),
         (
@@ -144,8 +144,8 @@ def _described(study: Study, engine: Engine) -> str:
     return ", ".join(parts) + "."
 
 
-def _warnings(experiment: Experiment, audited: bool) -> list[str]:
-    study, roster = experiment.study, experiment.design.roster
+def _warnings(session: Session, audited: bool) -> list[str]:
+    study, roster = session.study, session.design.roster
     warnings = [
         (not audited, "The audit found faults. Do not rely on these results until they are explained."),
         (study.open_waves, f"The analysis leaves out {counted(len(study.open_waves), 'open wave')}."),
@@ -168,7 +168,7 @@ def _flow(study: Study) -> dict[str, int]:
     rows = study.rows_of(study.waves)
     standing = study.units["standing"]
     outcome, pending = study.outcomes.value[rows], study.outcomes.pending[rows]
-    drawn = study.contacts > 0
+    drawn = study.times_listed > 0
     return {
         "roster": len(standing),
         "ineligible": int((~drawn & (standing != ELIGIBLE) & (standing < OPTED_OUT)).sum()),
@@ -200,9 +200,9 @@ def _changes(study: Study) -> pd.DataFrame | None:
     return pd.DataFrame(rows) if rows else None
 
 
-def publish(experiment: Experiment, result: "Result | PanelResult") -> Path:
-    save_unit_data(experiment.study, experiment.folder.reports)
-    return result.save(experiment.folder.reports)
+def publish(session: Session, result: "Result | PanelResult") -> Path:
+    save_unit_data(session.study, session.folder.reports)
+    return result.save(session.folder.reports)
 
 
 def analyze_rollout(study: Study, about: About, level: float) -> PanelResult:

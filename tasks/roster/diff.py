@@ -16,22 +16,22 @@ from fieldwave.storage.ledger.chain import TABLES, Rows
 from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables.table import Table, plain
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import ELIGIBLE, ERASED, INELIGIBLE, OPTED_OUT
 from fieldwave.tasks.roster.reinvitation import refuse_returning
 
 
-class RosterUpdate:
+class RosterDiff:
     """The units as the ledger has them (`old`) and as they will be (`rows`). `unit` is each table row's number."""
 
-    def __init__(self, experiment: Experiment, table: Table, out: Bools) -> None:
-        self.experiment, self.table, self.design = experiment, table, experiment.design
-        self.old, roster = experiment.study.units, self.design.roster
+    def __init__(self, session: Session, table: Table, out: Bools) -> None:
+        self.session, self.table, self.design = session, table, session.design
+        self.old, roster = session.study.units, self.design.roster
         self._check_shape()
         self.ids = identities.normalised(table.text(roster.id))
         if (blank := (self.ids == "").to_numpy()).any():
             table.refuse(blank, f"'{roster.id}' is blank. Give every row an id, or remove the row")
-        tag = identities.tags(experiment.secret, self.ids)
+        tag = identities.tags(session.secret, self.ids)
         self.unit = self._number(tag)
         self.added = int((self.unit >= len(self.old["unit"])).sum())
         self.rows = {name: np.pad(self.old[name], (0, self.added)) for name in TABLES["roster"]}
@@ -41,13 +41,13 @@ class RosterUpdate:
         for column, condition in roster.eligible.items():
             eligible &= table.meets(column, condition)
         self.rows["standing"][self.unit[out]] = np.maximum(self.rows["standing"][self.unit[out]], OPTED_OUT)
-        if erased := experiment.study.erased_contacts:
-            returned = contacts.holding(experiment.secret, contacts.own(table), erased, len(table))
+        if erased := session.study.erased_contacts:
+            returned = contacts.holding(session.secret, contacts.own(table), erased, len(table))
             self.rows["standing"][self.unit[returned & (self.unit >= len(self.old["unit"]))]] = ERASED
         self.new_strata: list[dict[str, Any]] = []
         self._place(eligible)
         eligible &= self._address(tag, eligible & (self.rows["standing"][self.unit] < OPTED_OUT))
-        refuse_returning(experiment, table, self.unit, eligible & (self.rows["standing"][self.unit] < OPTED_OUT))
+        refuse_returning(session, table, self.unit, eligible & (self.rows["standing"][self.unit] < OPTED_OUT))
         standing = np.full(len(self.rows["unit"]), INELIGIBLE, np.int8)
         standing[self.unit[eligible]] = ELIGIBLE
         self.rows["standing"] = np.where(self.rows["standing"] >= OPTED_OUT, self.rows["standing"], standing)
@@ -81,14 +81,14 @@ class RosterUpdate:
             if (bad := (text == "").to_numpy() & eligible).any():
                 hint = " (numbers without a country code need export.region)" if mapping.kind == "phone" else ""
                 table.refuse(bad, f"'{column}' is blank or no valid {mapping.kind}{hint}. Correct or remove the row")
-            tag = np.where(text != "", identities.tags(self.experiment.secret, text), tag)
+            tag = np.where(text != "", identities.tags(self.session.secret, text), tag)
             self._address_leavers(column)
         self.rows["address"][self.unit] = tag
         barred = self.rows["standing"] >= OPTED_OUT
         fresh = ~np.isin(tag, self.rows["address"][barred]) if barred.any() else np.ones(len(tag), bool)
         self.rows["standing"][self.unit[np.isin(tag, self.old["address"][self.old["standing"] == ERASED])]] = ERASED
         if mapping.match or mapping.kind != "text":
-            counted = np.pad(self.experiment.study.contacts > 0, (0, self.added))
+            counted = np.pad(self.session.study.times_listed > 0, (0, self.added))
             counted[self.unit[eligible & fresh]] = True
             twice = np.zeros(len(counted), bool)
             twice[counted] = pd.Series(self.rows["address"][counted]).duplicated(keep=False)
@@ -99,18 +99,18 @@ class RosterUpdate:
     def _address_leavers(self, column: str) -> None:
         """People who were invited and then left the file must still be recognised under a new mapping."""
         mapping = self.design.mapping
-        gone = np.setdiff1d(np.flatnonzero(self.experiment.study.contacts), self.unit, assume_unique=True)
+        gone = np.setdiff1d(np.flatnonzero(self.session.study.times_listed), self.unit, assume_unique=True)
         if (
             len(gone)
-            and self.experiment.folder.people.exists()
-            and column in (people := identities.read_people(self.experiment.folder, gone))
+            and self.session.folder.people.exists()
+            and column in (people := identities.read_people(self.session.folder, gone))
         ):
             text = identities.normalised(people.text(column), mapping.kind, mapping.region)
-            self.rows["address"][gone[text != ""]] = identities.tags(self.experiment.secret, text[text != ""])
+            self.rows["address"][gone[text != ""]] = identities.tags(self.session.secret, text[text != ""])
 
     def _place(self, eligible: Bools) -> None:
         """Record strata and clusters. Units that cannot be given the same arms are in different strata."""
-        roster, table, secret = self.design.roster, self.table, self.experiment.secret
+        roster, table, secret = self.design.roster, self.table, self.session.secret
         columns = [*roster.strata, *filter(None, [roster.unavailable])]
         keys = pd.DataFrame({index: table.text(column) for index, column in enumerate(columns)})
         index = keys.groupby(list(keys), sort=False).ngroup().to_numpy() if columns else np.zeros(len(table), int)
@@ -123,7 +123,7 @@ class RosterUpdate:
         ]
         texts = pd.Series([json.dumps(pair) for pair in zip(labels, barred, strict=True)], dtype="str")
         tags = [f"{tag:016x}" for tag in identities.tags(secret, texts, "stratum")]
-        known = [stratum["tag"] for stratum in self.experiment.study.strata]
+        known = [stratum["tag"] for stratum in self.session.study.strata]
         new = sorted({tag: arms for tag, arms in zip(tags, barred, strict=True) if tag not in known}.items())
         self.new_strata = [{"tag": tag, "barred": arms} for tag, arms in new]
         number = {tag: place for place, tag in enumerate([*known, *dict(new)])}
@@ -131,7 +131,7 @@ class RosterUpdate:
         if roster.cluster:
             code, names = table.categories(roster.cluster)
             cluster = identities.tags(secret, identities.loosened(pd.Series(names, dtype="str")), "cluster")[code]
-            contacted = np.pad(self.experiment.study.contacts, (0, self.added))[self.unit] > 0
+            contacted = np.pad(self.session.study.times_listed, (0, self.added))[self.unit] > 0
             self.rows["cluster"][self.unit[~contacted]] = cluster[~contacted]
             if (
                 split := eligible & (pd.Series(stratum).where(eligible).groupby(cluster).transform("nunique") > 1)
@@ -158,7 +158,7 @@ class RosterUpdate:
 
     def people(self) -> pd.DataFrame:
         """One row a unit: from the file, or else as it last was. Erased people keep only a placeholder."""
-        table, folder, name = self.table, self.experiment.folder, self.design.roster.id
+        table, folder, name = self.table, self.session.folder, self.design.roster.id
         key = table.position(name)
         columns = {name: table.text(name)}
         for position, title in enumerate(table.header):

@@ -7,17 +7,17 @@ from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.people.identities import among
 from fieldwave.storage.tables.table import Table
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import OPTED_OUT
 
 
-def refuse_returning(experiment: Experiment, table: Table, unit: Ints, eligible: Bools) -> None:
+def refuse_returning(session: Session, table: Table, unit: Ints, eligible: Bools) -> None:
     """Refuse rows that look like a known person under a new id. `unit` is each row's number."""
-    study = experiment.study
-    known = len(experiment.study.units["unit"])
-    if not known or not experiment.folder.people.exists():
+    study = session.study
+    known = len(session.study.units["unit"])
+    if not known or not session.folder.people.exists():
         return
-    people = identities.read_people(experiment.folder).keep(np.arange(known))
+    people = identities.read_people(session.folder).keep(np.arange(known))
     gone = np.bincount(unit, minlength=known)[:known] == 0
     new = identities.loosened(table.text(study.design.roster.id)[unit >= known])
     if (respelt := among(new, identities.loosened(people.text_at(0)[gone]))).any():
@@ -25,7 +25,7 @@ def refuse_returning(experiment: Experiment, table: Table, unit: Ints, eligible:
     before, now = contacts.own(people), contacts.own(table)
     codes, distinct = pd.factorize(pd.concat([before, now]))
     was, has = np.split(codes, [len(before)])
-    done = (study.contacts > 0) | (study.units["standing"] >= OPTED_OUT)
+    done = (study.times_listed > 0) | (study.units["standing"] >= OPTED_OUT)
     taken = np.isin(has, was[done[before.index]])
     held = pd.Index(unit[now.index] * len(distinct) + has).isin(before.index * len(distinct) + was)
     # A household may come to share a phone. An address that appears again, or a number that changes hands, is a person.

@@ -16,44 +16,44 @@ from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode, fit_codebook
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.table import Table
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import OPTED_OUT, Study
-from fieldwave.tasks.roster.diff import RosterUpdate
+from fieldwave.tasks.roster.diff import RosterDiff
 from fieldwave.tasks.roster.opt_outs import opted_out
 
 
-def update_roster(experiment: Experiment, *, save: bool = True) -> list[str]:
+def update_roster(session: Session, *, save: bool = True) -> list[str]:
     """The file is the current list: new ids are added, and people who have left it are no longer drawn."""
-    design, root = experiment.design, experiment.folder.root
+    design, root = session.design, session.folder.root
     path = root / design.roster.file
     opt_out_path = root / design.roster.opt_out_file
     data = read_bytes(path)
     opt_outs = read_bytes(opt_out_path) if design.roster.opt_outs or opt_out_path.exists() else b""
     fingerprint = sha256(json.dumps([sha256(data), sha256(opt_outs), design.recorded()]).encode())
-    earlier = experiment.ledger.of_kind("roster")
-    if earlier and earlier[-1].body.get("fingerprint") == fingerprint and experiment.folder.people.exists():
+    earlier = session.ledger.of_kind("roster")
+    if earlier and earlier[-1].body.get("fingerprint") == fingerprint and session.folder.people.exists():
         return []
     table = _read_roster(design, data, str(path))
     del data
     out, unmatched = np.zeros(len(table), bool), np.empty(0, int)
     if opt_outs.strip():
         out, unmatched = opted_out(table, design.roster.id, opt_outs, str(opt_out_path))
-    update = RosterUpdate(experiment, table, out)
+    update = RosterDiff(session, table, out)
     body = {"fingerprint": fingerprint, "strata": update.new_strata, "added": update.added}
     body |= {"unmatched": len(unmatched), "unmatched_lines": unmatched[:5].tolist()}
-    if not experiment.study.all_waves:
+    if not session.study.all_waves:
         body["codebook"] = [each.recorded() for each in fit_codebook(table, design.roster.covariates)]
-    experiment.append("roster", body, roster=update.changes())
+    session.append("roster", body, roster=update.changes())
     # A bad cell is refused now, while its line is known.
-    _require_usable(experiment.study, encode(table, experiment.study.roster_covariates))
-    if not experiment.study.all_waves:
-        _require_enough(experiment, table.name)
+    _require_usable(session.study, encode(table, session.study.roster_covariates))
+    if not session.study.all_waves:
+        _require_enough(session, table.name)
     if save:
-        identities.write_people(experiment.folder, update.people())
-        if experiment.started:
-            experiment.commit()
+        identities.write_people(session.folder, update.people())
+        if session.started:
+            session.commit()
     barred = int((update.rows["standing"][update.unit] >= OPTED_OUT).sum())
-    note = f"Roster: {update.added:,} added, {len(experiment.study.pool):,} available"
+    note = f"Roster: {update.added:,} added, {len(session.study.pool):,} available"
     if barred:
         note += f", {barred:,} opted out or erased"
     return [f"{note}."]
@@ -85,14 +85,14 @@ def _require_usable(study: Study, codes: Codes) -> None:
     engine = Engine(study.design)
     if hasattr(engine.rule, "check_codebook"):
         engine.rule.check_codebook(study.codebook, engine.parameters)
-    if (engine.personal and engine.kind != "rollout") or study.design.analysis.targeting:
+    if (engine.contextual and engine.kind != "rollout") or study.design.analysis.targeting:
         columns = features(study.roster_covariates, codes[:1], fitted_on=codes).shape[1]
         own_past = 2 * (len(study.codebook) - len(study.roster_covariates))
         require_fittable(len(study.design.arms), 1 + columns + own_past)
 
 
-def _require_enough(experiment: Experiment, name: str) -> None:
-    study, roster = experiment.study, experiment.design.roster
+def _require_enough(session: Session, name: str) -> None:
+    study, roster = session.study, session.design.roster
     sizes = study.design.waves.sizes
     have = len(study.leaders(study.pool)[0])
     need = sum(sizes[:-1]) + 1

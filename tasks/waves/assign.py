@@ -13,7 +13,7 @@ from fieldwave.methods.engine import Engine
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode
 from fieldwave.study.history import history, open_arms, own_past
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 
 
@@ -37,9 +37,9 @@ def propensities(study: Study, members: Ints, codes: Codes, saw: int, step: int)
     engine = Engine(study.design)
     seen = study if saw == len(study.ledger.entries) else study.before(saw + 1)
     stratum = study.units["stratum"][members].astype(np.int64)
-    if engine.personal:
+    if engine.contextual:
         return Propensities(
-            *engine.personal_weights(history(study, seen), Cohort(members, codes, stratum, open_arms(study)), step)
+            *engine.contextual_weights(history(study, seen), Cohort(members, codes, stratum, open_arms(study)), step)
         )
     sizes = np.bincount(study.units["stratum"][study.leaders(members)[0]], minlength=len(study.strata))
     past = seen.running_statistics(engine, len(sizes))
@@ -57,14 +57,14 @@ def choose_arms(study: Study, key: bytes, members: Ints, profile: Ints, weights:
 class Draft:
     """A wave on its way from members to a committed entry."""
 
-    def __init__(self, experiment: Experiment, *, reuse: bool) -> None:
-        study = experiment.study
+    def __init__(self, session: Session, *, reuse: bool) -> None:
+        study = session.study
         self.number = len(study.all_waves) + 1
-        self.key = wave_key(experiment.secret, self.number)
+        self.key = wave_key(session.secret, self.number)
         self.members = choose_members(study, self.key)
         self.codes = np.empty((len(self.members), 0), np.int8)
         if study.roster_covariates:
-            self.codes = encode(identities.read_people(experiment.folder, self.members), study.roster_covariates)
+            self.codes = encode(identities.read_people(session.folder, self.members), study.roster_covariates)
         if study.codebook != study.roster_covariates:
             self.codes = np.hstack([self.codes, own_past(study, self.members)])
         last = study.waves[-1].entry.body if reuse else {}
@@ -72,17 +72,17 @@ class Draft:
         self.step = last.get("step", len(study.waves) + 1)
 
 
-def draw_members(experiment: Experiment, *, reuse: bool) -> Draft:
-    return Draft(experiment, reuse=reuse)
+def draw_members(session: Session, *, reuse: bool) -> Draft:
+    return Draft(session, reuse=reuse)
 
 
-def update_posteriors(experiment: Experiment, draft: Draft) -> Propensities:
-    return propensities(experiment.study, draft.members, draft.codes, draft.saw, draft.step)
+def update_posteriors(session: Session, draft: Draft) -> Propensities:
+    return propensities(session.study, draft.members, draft.codes, draft.saw, draft.step)
 
 
-def assign_arms(experiment: Experiment, draft: Draft, found: Propensities) -> list[str]:
+def assign_arms(session: Session, draft: Draft, found: Propensities) -> list[str]:
     """Draw the arms and commit the wave, in one transaction."""
-    study, engine = experiment.study, Engine(experiment.design)
+    study, engine = session.study, Engine(session.design)
     profile, weights, notes = found
     arm = choose_arms(study, draft.key, draft.members, profile, weights)
     shares = np.bincount(profile, minlength=len(weights)) @ weights // len(profile)
@@ -96,7 +96,7 @@ def assign_arms(experiment: Experiment, draft: Draft, found: Propensities) -> li
         "notes": notes,
     }
     row, column = np.indices(weights.shape).reshape(2, -1)
-    experiment.append(
+    session.append(
         "wave",
         body,
         assignments={
@@ -108,7 +108,7 @@ def assign_arms(experiment: Experiment, draft: Draft, found: Propensities) -> li
         weights={"profile": row, "arm": column, "weight": weights.ravel()},
         covariates={"code": draft.codes.ravel()},
     )
-    experiment.commit()
+    session.commit()
     gaps = zip(study.roster_covariates, (draft.codes == UNKNOWN).sum(0), strict=False)
     remarks = [f"'{each.name}' is blank, rare or new for {count:,} members." for each, count in gaps if count]
     if draft.step <= len(study.waves):

@@ -3,24 +3,24 @@
 import numpy as np
 
 from fieldwave.design.errors import InputError
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import Study, Wave
 from fieldwave.study.waiting import ALARM, obstacle, silence_chance, silent_arms
 
 
-def close_waves(experiment: Experiment) -> list[str]:
+def close_waves(session: Session) -> list[str]:
     notes = []
-    for wave in experiment.study.open_waves:
-        study = experiment.study
-        if obstacle(study, wave, experiment.now) is None:
+    for wave in session.study.open_waves:
+        study = session.study
+        if obstacle(study, wave, session.now) is None:
             silence = study.design.outcome.silence
             if silence != "pending":
                 _require_every_arm(study, wave)
             silent = int(study.outcomes.pending[wave.rows].sum())
-            experiment.append(
+            session.append(
                 "close", {"wave": wave.number, "silence": silence.replace("pending", "missing"), "silent": silent}
             )
-            experiment.commit()
+            session.commit()
             notes.append(
                 f"Wave {wave.number} is complete" + (f"; {silent:,} silent count as {silence}." if silent else ".")
             )

@@ -16,34 +16,32 @@ from fieldwave.storage.files import sha256
 from fieldwave.storage.ledger.chain import Entry, Ledger
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.writers import to_csv, to_xlsx
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import OPTED_OUT, Study, Wave
 
 
-def export_lists(experiment: Experiment) -> list[Path]:
+def write_lists(session: Session) -> list[Path]:
     """Finish every export that is not done. After a crash the same list comes out; a done one never comes out again."""
     finished = []
-    for wave in experiment.study.all_waves:
+    for wave in session.study.all_waves:
         if wave.void:
-            outbox.withdraw(experiment.folder, wave.number)
+            outbox.withdraw(session.folder, wave.number)
         elif not wave.published:
-            finished.append(export_wave(experiment, wave, staged=wave.exported is not None))
+            finished.append(write_wave(session, wave, staged=wave.exported is not None))
     return finished
 
 
-def export_wave(experiment: Experiment, wave: Wave, *, staged: bool = False, reason: str | None = None) -> Path:
+def write_wave(session: Session, wave: Wave, *, staged: bool = False, reason: str | None = None) -> Path:
     if not staged:
-        files = _files(experiment, wave)
+        files = _files(session, wave)
         digests = {name: sha256(data) for name, data in files.items()}
-        outbox.stage(
-            experiment.folder, wave.number, files | {outbox.MANIFEST: _manifest(experiment.study, wave, digests)}
-        )
-        experiment.append("export", {"wave": wave.number, "state": "staged", "files": digests, "reason": reason})
-        experiment.commit()
-    outbox.publish(experiment.folder, wave.number)
-    experiment.append("export", {"wave": wave.number, "state": "done"})
-    experiment.commit()
-    return outbox.published(experiment.folder, wave.number) / outbox.LIST
+        outbox.stage(session.folder, wave.number, files | {outbox.MANIFEST: _manifest(session.study, wave, digests)})
+        session.append("export", {"wave": wave.number, "state": "staged", "files": digests, "reason": reason})
+        session.commit()
+    outbox.publish(session.folder, wave.number)
+    session.append("export", {"wave": wave.number, "state": "done"})
+    session.commit()
+    return outbox.published(session.folder, wave.number) / outbox.LIST
 
 
 def start_waves(study: Study, wave: Wave) -> Floats:
@@ -60,11 +58,11 @@ def on_list(study: Study, wave: Wave) -> Bools:
     return start_waves(study, wave) == wave.number if wave.entry.body["rule"] == "rollout" else np.ones(wave.size, bool)
 
 
-def _files(experiment: Experiment, wave: Wave) -> dict[str, bytes]:
-    study, design = experiment.study, experiment.design
-    order = np.argsort(stream(wave_key(experiment.secret, wave.number), "order", wave.size))
+def _files(session: Session, wave: Wave) -> dict[str, bytes]:
+    study, design = session.study, session.design
+    order = np.argsort(stream(wave_key(session.secret, wave.number), "order", wave.size))
     unit, arm = (study.assignments[name][wave.rows][order] for name in ("unit", "arm"))
-    table = identities.read_people(experiment.folder, unit)
+    table = identities.read_people(session.folder, unit)
     shown = on_list(study, wave)[order]
     people = table.as_text()
     index, distinct = pd.factorize(study.propensity(wave)[order])

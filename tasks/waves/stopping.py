@@ -8,18 +8,18 @@ from fieldwave.methods.panel.adaptive import panel_of, precise_enough
 from fieldwave.methods.stopping import beats_control, leader_is_clear
 from fieldwave.study.history import history
 from fieldwave.study.log import study_log
-from fieldwave.study.session import Experiment
+from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 
 
-def consider_stopping(experiment: Experiment) -> list[str]:
-    study = experiment.study
+def consider_stopping(session: Session) -> list[str]:
+    study = session.study
     if study.stopped or not study.closed_waves or len(study.waves) >= study.design.waves.count:
         return []
     if not (reason := _reason(study)):
         return []
-    experiment.append("finish", {"reason": f"Stopping rule: {reason}", "informed": True, "planned": True})
-    experiment.commit()
+    session.append("finish", {"reason": f"Stopping rule: {reason}", "informed": True, "planned": True})
+    session.commit()
     return [f"The stopping rule is met: {reason}."]
 
 

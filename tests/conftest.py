@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.field import Field
+from tests.support.field import Field
 
 # Before Prefect is imported: a database of its own, and never the developer's server.
 PREFECT_HOME = Path(tempfile.mkdtemp(prefix="fieldwave-tests-"))

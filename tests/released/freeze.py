@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 import fieldwave
 from fieldwave.storage.ledger.chain import FORMAT
-from tests.field import Field, day, design_sections, people
+from tests.support.field import Field, day, design_sections, people
 
 COVARIATES = {"covariates": ["x", "g"]}
 PANEL = COVARIATES | {"repeat": {}}

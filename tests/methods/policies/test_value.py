@@ -1,0 +1,77 @@
+"""Learning a policy and valuing it."""
+
+import numpy as np
+import pytest
+
+from benchmarks import targeting
+from fieldwave.methods.cohorts import cohort_of
+from fieldwave.methods.engine import Engine
+from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.policies import value
+from fieldwave.methods.simulation.contextual import run_study
+
+
+def test_linear_thompson_matches_draws_from_its_posterior():
+    plan, random = targeting.contextual("linear_thompson"), np.random.default_rng(0)
+    history = run_study(plan, targeting.population("linear"), random).history
+    history = history.where(history.wave < 1)
+    engine = Engine(plan.model_copy(update={"rule": plan.rule.model_copy(update={"floor": 1e-9})}))
+    _, weights, _ = engine.contextual_weights(history, cohort_of(targeting.CODES[[77]], 8), 2)
+    x, new = (
+        np.column_stack([np.ones(len(codes)), (codes - 2) / np.sqrt(2)])
+        for codes in (history.codes, targeting.CODES[[77]])
+    )
+    y, fits, squares = history.outcome - history.outcome.mean(), [], history.outcome.var()
+    for arm in range(8):
+        own = history.arm == arm
+        inverse = np.linalg.inv(x[own].T @ x[own] + np.diag([0.25, 8, 8, 8, 8]))
+        fits.append((inverse @ x[own].T @ y[own], inverse))
+        squares += np.square(y[own] - x[own] @ fits[-1][0]).sum()
+    draws = [random.multivariate_normal(mean, squares / len(y) * inverse, 200_000) @ new[0] for mean, inverse in fits]
+    assert weights[0] / 1e9 == pytest.approx(np.bincount(np.argmax(draws, 0), minlength=8) / 200_000, abs=0.005)
+
+
+def test_contextual_weights_match_the_papers_formula_on_a_square_matrix():
+    random = np.random.default_rng(0)
+    wave, score, hardness = (
+        np.repeat(np.arange(4), [5, 9, 3, 7]),
+        random.normal(size=24),
+        random.uniform(1, 20, (4, 24)),
+    )
+    h = hardness[wave] ** -0.5  # h[t, s]: the weight of step t at the covariates of step s
+    z = h.sum(0)
+    terms = np.diag(h) / z * score
+    variance = sum((terms[t] - sum(h[t, s] / z[s] * terms[s] for s in range(24))) ** 2 for t in range(24))
+    assert np.ravel(value.contextual_value(score, wave, hardness).at(0)) == pytest.approx(
+        [terms.sum(), np.sqrt(variance)]
+    )
+
+
+@pytest.mark.parametrize("kind", ["four groups", "none"])
+def test_policy_intervals_cover_and_no_heterogeneity_is_rarely_claimed(kind):
+    *held, claimed = targeting.intervals(kind, "linear_thompson", 100)
+    assert min(held) > 0.95 - 3 * np.sqrt(0.05 * 0.95 / 100)
+    assert claimed <= 0.05 if kind == "none" else claimed > 0.1
+
+
+def test_tree_bagging_learns_as_well_as_a_plain_trial_with_less_regret():
+    (plain_gain, plain_regret), (gain, regret) = (
+        targeting.learned("four groups", rule, 12) for rule in ("uniform", "tree_bagging")
+    )
+    assert gain[0] > plain_gain[0] - 2 * np.hypot(gain[1], plain_gain[1])
+    assert regret[0] < 0.85 * plain_regret[0]
+
+
+def test_the_curves_and_rate_cover():
+    held, random = [], np.random.default_rng(0)
+    truth = {"qini": 0.375, "toc": 0.25, "rate": [0.25, 1 / 12]}  # for an effect that is uniform on 0 to 1
+    for _ in range(1000):
+        effect = random.random(500)
+        curves = value.prioritising(
+            effect + 2 * random.normal(size=500), effect, np.zeros(500, int), np.ones(500), np.array([0.5])
+        )
+        found = {name: curve.infer(Question()) for name, curve in curves.items()}
+        held.append(
+            np.concatenate([(each.ci_low < truth[name]) & (truth[name] < each.ci_high) for name, each in found.items()])
+        )
+    assert np.mean(held, 0) == pytest.approx(0.95, abs=3 * np.sqrt(0.05 * 0.95 / 1000))

@@ -1,0 +1,62 @@
+"""The manual's commands and code run, and it names every key and command."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fieldwave
+from fieldwave.cli.main import main
+from fieldwave.design.parse import parse_design
+from tests.support.field import design_sections
+
+PROJECT = Path(__file__).parents[2]
+PAGES = {path.name: path.read_text("utf-8") for path in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]}
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
+def test_a_tutorials_commands_run(page, tmp_path, prefect_api):
+    shutil.copytree(PROJECT / "examples", tmp_path / "examples")
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PREFECT_API_URL": prefect_api}
+    done = subprocess.run(
+        ["bash", "-ec", "".join(blocks(page, "sh"))], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Finished after" in done.stdout
+    assert all("<b>Passed:" in report.read_text("utf-8") for report in tmp_path.glob("*/reports/report.html"))
+
+
+def test_the_python_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("python.md", "python")[0], {})
+    assert (tmp_path / "results" / "report.html").exists()
+
+
+def test_yaml_examples_are_valid():
+    base = (
+        blocks("README.md", "yaml")[0]
+        .replace("personal]", "script-a, script-b, script-c]")
+        .replace("size: 600", "size: 60")
+    )
+    for page in set(PAGES) - {"README.md"}:
+        assert all(parse_design(base + block, page).name for block in blocks(page, "yaml"))
+
+
+def test_every_key_command_and_name_is_documented_and_links_lead_somewhere():
+    words = set(re.findall(r"[\w-]+", " ".join(PAGES.values())))
+    assert {key for kind in design_sections() for key in kind.model_fields} | set(main.commands) | set(
+        dir(fieldwave)
+    ) <= words
+    for page, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\(([\w/.]+)(?:#([\w-]+))?\)", text):
+            assert (PROJECT / ("" if page == "README.md" else "docs") / target).exists()
+            headings = re.findall(r"^#+ (.*)", PAGES.get(Path(target).name, ""), re.MULTILINE)
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

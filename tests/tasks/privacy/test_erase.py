@@ -1,0 +1,117 @@
+import zipfile
+
+import pandas as pd
+import pytest
+
+import fieldwave
+from fieldwave.tasks.privacy import erase
+from tests.support.field import cli, people, traces
+from tests.support.forms import FORMS
+
+
+def roster():
+    return people(200, 1000).assign(id=lambda rows: "member-" + rows["id"])
+
+
+@pytest.mark.parametrize(
+    "form", ["semicolons.csv", "utf16.csv", "sheet.xlsx", "stata.dta", "table.parquet", "lines.jsonl"]
+)
+def test_the_person_is_nowhere_and_the_audit_and_the_results_stand(field, form):
+    study = field(
+        units=roster(),
+        waves={"count": 1, "size": 60},
+        lists={"format": "xlsx", "columns": {"to": "phone", "who": "name"}},
+    )
+    study.run()
+    rows = study.outcomes(1).assign(name=study.listed(1)["name"], note="")
+    person = study.listed(1).loc[5, ["id", "name", "email", "phone"]]
+    rows.loc[9, "note"] = f"referred by {person['email']}"
+    study.drop(form, FORMS[form](rows))
+    (study.root / "notes.txt").write_text(f"{person['name']} phoned.")
+    before = study.complete()
+    assert len(traces(study.root, person)) >= 7
+    assert cli("erase", study.root, person["email"].upper()).exit_code == 0
+    assert traces(study.root, person) == set()
+    after = study.complete()
+    assert (after["contrasts"], after["audit"]["findings"]) == (before["contrasts"], [])
+    assert len(pd.read_csv(study.root / "roster.csv")) == 199
+
+
+def test_they_are_not_invited_again_and_later_files_are_scrubbed_too(field):
+    study = field(
+        units=roster(), waves={"count": 2, "size": 110}, export={"match": "phone", "kind": "phone", "region": "IN"}
+    )
+    study.run()
+    invited = study.listed(1).loc[0, ["id", "name", "email", "phone"]]
+    waiting = study.roster[~study.roster["id"].isin(study.listed(1)["id"])].iloc[0]
+    export = (
+        study.outcomes(1)
+        .assign(phone=study.listed(1)["phone"].str[3:], email=study.listed(1)["email"])
+        .drop(columns="id")
+    )
+    for person in (invited, waiting):
+        fieldwave.erase(study.root, person["id"])
+    study.set_roster(study.roster.replace({waiting["id"]: "a-new-id"}))
+    study.drop("calls.csv", export)
+    assert study.run().action == "issued"
+    assert study.counts() == (110, 89, 0)
+    assert traces(study.root, [*invited, *waiting, invited["phone"][3:]]) == set()
+    assert study.faults() == set()
+
+
+def test_an_erasure_cut_short_is_finished_by_the_next_run(field, monkeypatch):
+    study = field(units=roster())
+    study.run()
+    study.respond(1)
+    study.run()
+    person, write, calls = study.listed(1).loc[0, ["id", "name", "email"]], erase.write_bytes, []
+
+    def failing(*args, **kwargs):
+        calls.append(args)
+        if len(calls) == 2:
+            raise OSError("the disk is full")
+        return write(*args, **kwargs)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(erase, "write_bytes", failing)
+        assert cli("erase", study.root, person["id"]).exit_code == 2
+    study.run()
+    assert (traces(study.root, person), study.faults()) == (set(), set())
+
+
+def test_a_file_that_cannot_be_rewritten_is_named(field):
+    study = field(units=roster())
+    study.run()
+    (study.root / "scan.pdf").write_bytes(b"\0 person.1003@example.org")
+    with zipfile.ZipFile(study.root / "old.zip", "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.write(study.root / "roster.csv")
+    assert "edit or delete them: old.zip, scan.pdf" in cli("erase", study.root, "member-01003").stderr
+    assert "0 people on the roster match" in cli("erase", study.root, "nobody").stderr
+
+
+def test_nobody_else_loses_anything(field):
+    rows = people(200, score=range(200, 0, -1), manager="", referrer="").assign(id=[str(n) for n in range(200)])
+    study = field(units=rows)
+    study.run()
+    leaving = int(min(set(rows["id"]) - set(study.listed(1)["id"])))
+    rows.loc[leaving, ["manager", "referrer"]] = "boss@example.org", study.listed(1)["email"][0]
+    study.set_roster(rows)
+    (study.root / "budget.csv").write_text(budget := f"id,item\n{leaving},vouchers\n")
+    lists = {path: path.read_bytes() for path in study.root.glob("outbox/**/*.csv")}
+    fieldwave.erase(study.root, str(leaving))
+    assert {path: path.read_bytes() for path in lists} == lists
+    assert (study.root / "budget.csv").read_text() == budget
+    study.set_roster(pd.concat([rows.drop(index=leaving), people(20, 500, manager="boss@example.org")]))
+    assert study.run().notes[0] == "Roster: 20 added, 159 available."
+
+
+def test_an_earlier_address_and_a_respelt_id_go_too(field):
+    study = field(lists={"preset": "sendgrid"})
+    study.run()
+    person, rows = study.listed(1).loc[0], study.outcomes(1)
+    study.set_roster(study.roster.replace(person["email"], "moved@example.org"))
+    fieldwave.erase(study.root, "moved@example.org")
+    study.drop("1.csv", rows.assign(id=rows["id"].astype(int), name=["Secret Name", *[""] * 59]))
+    study.run()
+    assert traces(study.root, [person["email"], "moved@example.org", "Secret Name"]) == set()
+    assert (study.counts(), study.faults()) == ((60, 60, 0), set())

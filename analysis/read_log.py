@@ -82,7 +82,7 @@ class LogFile:
                     f"two arms in '{self.columns.arm}' differ only in case or by stray characters. "
                     "Spell each arm one way"
                 )
-                self.table.refuse(self.arm == rare, cause, [self.arms[rare], self.arms[common]])
+                self.table.refuse(self.arm == rare, cause, seen=[self.arms[rare], self.arms[common]])
 
     def _combined(self, names: Sequence[str]) -> Ints:
         keys = pd.DataFrame({index: self.table.categories(name)[0] for index, name in enumerate(names)})

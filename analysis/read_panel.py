@@ -38,7 +38,7 @@ def read_panel(source: FileOrFrame, unit: str, period: str, outcome: str, treate
     if treated:
         flag = table.numbers(treated, blanks=False)
         if (other := (flag != 0) & (flag != 1)).any():
-            table.refuse(other, f"'{treated}' must be 0 or 1", table.examples(treated, other))
+            table.refuse(other, f"'{treated}' must be 0 or 1", seen=table.examples(treated, other))
         on[row, column] = flag
         on = np.maximum.accumulate(on, axis=1)
         if (off := on[row, column] & (flag == 0)).any():

@@ -21,7 +21,9 @@ def read_pilot(design: Design, pilot: FileOrFrame, more: Sequence[str] = ()) -> 
     arm = table.text("arm").map({name: index for index, name in enumerate(design.arms)})
     if arm.isna().any():
         table.refuse(
-            unknown := arm.isna().to_numpy(), "'arm' is not one of the design's arms", table.examples("arm", unknown)
+            unknown := arm.isna().to_numpy(),
+            "'arm' is not one of the design's arms",
+            seen=table.examples("arm", unknown),
         )
     seen = ~np.isnan(outcome)
     if design.outcome.type == "binary" and (other := seen & (outcome != 0) & (outcome != 1)).any():

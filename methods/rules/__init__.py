@@ -1,15 +1,15 @@
 """Assignment rules, one module each, named after its kind.
 
-A rule module defines VERSION, a Parameters model and one of two functions. `probabilities(situation, parameters)`
-gives everyone the same shares, of shape (..., arm) over the arms that it is shown. `contextual(history, cohort, occasion,
-parameters)` gives each member its own. Burn-in, floors, capacity, rounding and drawing belong to the engine.
+A rule module defines VERSION, a Parameters model and one of two functions. `probabilities` gives everyone the same
+shares, of shape (..., arm) over the arms that it is shown. `contextual` gives each member its own. Burn-in, floors,
+capacity, rounding and drawing belong to the engine.
 """
 
 import pkgutil
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, Protocol, cast
 
 import numpy as np
 

@@ -58,7 +58,7 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(
             f"{name} is not a readable {PurePath(name).suffix.lower() or 'text'} file. If it is still being copied, "
             "run again when it is whole; otherwise export it again.",
-            [error],
+            seen=[error],
         ) from None
 
 
@@ -91,7 +91,9 @@ def _find_header(candidates: Iterable[Sequence[str]], required: Sequence[str]) -
 
 def _no_header(name: str, lacking: list[str], cells: Sequence[str]) -> InputError:
     names = ", ".join(f"'{column}'" for column in dict.fromkeys(lacking))
-    error = MissingColumns(f"{name} has no column {names} in its header row. Check the spelling there.", cells[:30])
+    error = MissingColumns(
+        f"{name} has no column {names} in its header row. Check the spelling there.", seen=cells[:30]
+    )
     error.columns = lacking
     return error
 
@@ -178,7 +180,7 @@ def _spreadsheet(data: bytes, name: str, required: Sequence[str]) -> Table:
             found[title] = Table(name, rows[best], body, np.arange(len(body)) + best + 2)
             found[title].sheets = sum(not each.empty for each in sheets.values())
     if len(found) > 1:
-        raise InputError(f"{name} has these columns on {len(found)} sheets. Save one sheet a file.", found)
+        raise InputError(f"{name} has these columns on {len(found)} sheets. Save one sheet a file.", seen=found)
     if not found:
         raise closest
     return found.popitem()[1]

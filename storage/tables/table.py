@@ -83,16 +83,21 @@ class Table:
         found = [index for index, title in enumerate(self.header) if title == column]
         found = found or [index for index, title in enumerate(self.header) if plain(title) == plain(column)]
         if not found:
-            raise InputError(f"{self.name} has no column '{column}'. Check its spelling.", self.header[:30])
+            raise InputError(f"{self.name} has no column '{column}'. Check its spelling.", seen=self.header[:30])
         if any(not self.frame[found[0]].equals(self.frame[other]) for other in found[1:]):
             raise InputError(f"{self.name} has {len(found)} different columns called '{column}'. Keep one.")
         return found[0]
 
-    def refuse(self, rows: Bools | Iterable[int], cause: str, seen: Iterable[object] = ()) -> NoReturn:
+    def refuse(
+        self, rows: Bools | Iterable[int], cause: str, remedy: str = "", *, seen: Iterable[object] = ()
+    ) -> NoReturn:
+        """Raise for these rows, by their lines. `cause` is a clause without a full stop, and `remedy` a sentence."""
         positions = np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else np.array([*rows])
         lines = ", ".join(map(str, self.lines[positions[:5]]))
         more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
-        raise InputError(f"{self.name}, {self.word}{'s' * (len(positions) > 1)} {lines}{more}: {cause}.", seen)
+        raise InputError(
+            f"{self.name}, {self.word}{'s' * (len(positions) > 1)} {lines}{more}: {cause}.", remedy, seen=seen
+        )
 
     def text_at(self, position: int) -> pd.Series:
         column = self.frame[position]
@@ -126,13 +131,13 @@ class Table:
         try:
             values, unreadable = spelling.numbers(texts, european=self.delimiter == ";")
         except spelling.Ambiguous as doubt:
-            self.refuse(codes == doubt.position, f"in '{column}', {doubt.cause}", [texts[doubt.position]])
+            self.refuse(codes == doubt.position, f"in '{column}', {doubt.cause}", seen=[texts[doubt.position]])
         return values[codes], unreadable[codes]
 
     def numbers(self, column: str, *, blanks: bool = True) -> Floats:
         values, unreadable = self.loose_numbers(column)
         if unreadable.any():
-            self.refuse(unreadable, f"'{column}' is not a number. Correct it", self.examples(column, unreadable))
+            self.refuse(unreadable, f"'{column}' is not a number. Correct it", seen=self.examples(column, unreadable))
         if not blanks and np.isnan(values).any():
             self.refuse(np.isnan(values), f"'{column}' is blank. Fill it in")
         return values
@@ -173,7 +178,9 @@ class Table:
             readings = [texts.str.replace(",", ".").astype(float).to_numpy()]
             if (alike := pd.Series(readings[0]).duplicated(keep=False).to_numpy() & (readings[0] % 1 != 0)).any():
                 self.refuse(
-                    alike[codes], f"two values of '{column}' are the same number. Number them 1, 2, 3", texts[alike][:5]
+                    alike[codes],
+                    f"two values of '{column}' are the same number. Number them 1, 2, 3",
+                    seen=texts[alike][:5],
                 )
         elif texts.str.fullmatch(r"\D*\d+|\d{4}\W?[WwQq]\d+").all() and _one_pattern(texts):
             readings = [pd.factorize(pd.Series([str(spelling.natural(name)) for name in names]))[0].astype(float)]
@@ -181,11 +188,11 @@ class Table:
             readings = spelling.moments(texts)
         if (unknown := np.isnan(readings[0])).any():
             cause = f"the order of '{column}' is unknown. Write every value as a number, or as a date like 2027-03-01"
-            self.refuse(unknown[codes], cause, texts[unknown][:5])
+            self.refuse(unknown[codes], cause, seen=texts[unknown][:5])
         (_, first, rank), *others = (np.unique(each, return_index=True, return_inverse=True) for each in readings)
         if others and (differs := others[0][2] != rank).any():
             cause = f"the dates in '{column}' could be day first or month first, which changes their order. "
-            self.refuse(differs[codes], cause + "Write them like 2027-03-01", texts[differs][:5])
+            self.refuse(differs[codes], cause + "Write them like 2027-03-01", seen=texts[differs][:5])
         return rank[codes], [names[index] for index in first]
 
     def times(self, column: str, day_first: bool | None) -> Floats:

@@ -60,7 +60,7 @@ def enter_file(session: Session, arrival: Arrival) -> dict[str, Any]:
     study = session.study
     if "@" in arrival.name:
         raise InputError(
-            "A file's name is recorded for good, so it cannot hold an email address. Rename it.", [arrival.name]
+            "A file's name is recorded for good, so it cannot hold an email address. Rename it.", seen=[arrival.name]
         )
     reading = Reading(session, study, arrival.name, arrival.data)
     expectations = validate(reading)
@@ -136,7 +136,7 @@ def validate_outcomes(session: Session, arrivals: list[Arrival]) -> list[str]:
                 digest,
                 str(error),
             )
-            raise InputError(f"{error}\nNothing was recorded and no wave was issued.", error.seen) from None
+            raise InputError(f"{error}\nNothing was recorded and no wave was issued.", seen=error.seen) from None
     return notes
 
 

@@ -116,6 +116,6 @@ def validate(reading: Reading) -> int:
             failed = np.zeros(len(frame), bool)
             failed[result.result["unexpected_index_list"]] = True
             reading.table.refuse(
-                failed, check.cause, reading.table.examples(check.quote, failed) if check.quote else []
+                failed, check.cause, seen=reading.table.examples(check.quote, failed) if check.quote else []
             )
     return len(checks)

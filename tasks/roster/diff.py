@@ -145,7 +145,7 @@ class RosterDiff:
         arms = {arm.casefold(): arm for arm in self.design.arms}
         if unknown := names - set(arms):
             cause = f"'{self.design.roster.unavailable}' names an unknown arm; separate arms with semicolons"
-            self.table.refuse([row], f"{cause}. {suggest('', self.design.arms)[:-1]}", unknown)
+            self.table.refuse([row], f"{cause}. {suggest('', self.design.arms)[:-1]}", seen=unknown)
         if names >= {arm.casefold() for arm in self.design.active}:
             self.table.refuse([row], "this unit can be given no arm at all. Remove it, or make it ineligible")
         return [arm for folded, arm in arms.items() if folded in names]

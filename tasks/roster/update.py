@@ -77,7 +77,7 @@ def _read_roster(design: Design, data: bytes, name: str) -> Table:
         if not (settings := [key for key, columns in named.items() if set(columns) & set(error.columns)]):
             raise
         remedy = f"If it has another name, set {' and '.join(settings)} in experiment.yaml."
-        raise InputError(f"{error} {remedy}", error.seen) from None
+        raise InputError(f"{error} {remedy}", seen=error.seen) from None
 
 
 def _require_usable(study: Study, codes: Codes) -> None:

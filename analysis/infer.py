@@ -100,24 +100,14 @@ def _contrast_table(log: Log, request: Request, method: str, statistic: Normal, 
 
 def _winner(estimators: Estimators, statistic: Normal, request: Request, arms: pd.DataFrame) -> dict[str, Any] | None:
     """The best arm other than the reference, with an estimate and interval that allow for the pick."""
-    log, sign, base = estimators.log, request.about.sign, request.reference
-    se = statistic.at(np.nan_to_num(statistic.estimate))[1]
-    competing = (statistic.waves > 0) & (se > 0) & (np.arange(len(log.arms)) != base)
-    if (enough := competing & (log.tally.totals.n >= THIN)).any():
-        competing = enough
-    if not competing.any():
-        return None
-    merit = sign * (winner.arm_effects(estimators.tally) if estimators.batched else np.nan_to_num(statistic.estimate))
-    index, lead = winner.pick(np.where(competing, merit, -np.inf))
-    if estimators.batched:
-        lead = winner.lead_in_errors(estimators.tally, index, lead, se[index])
-    else:  # about half of a contrast's variance is the arm's own
-        lead = np.minimum(2 * lead / se[index], 1e6)
-    picked = winner.allow_for_pick(
-        statistic, np.full(len(se), lead[0]), int(competing.sum()), sign, request.question(len(se))
+    log = estimators.log
+    question = request.question(len(log.arms))
+    index, picked = winner.best_treatment(
+        estimators.tally, statistic, request.reference, request.about.sign, question, within_waves=estimators.batched
     )
-    arm = int(index[0])
-    found = {name: float(values[arm]) for name, values in picked._asdict().items()}
+    if (arm := int(index[0])) < 0:
+        return None
+    found = {name: float(values[0]) for name, values in picked._asdict().items()}
     return {
         "arm": log.arms[arm],
         **found,
@@ -128,10 +118,7 @@ def _winner(estimators: Estimators, statistic: Normal, request: Request, arms: p
 
 def _gains(estimators: Estimators, request: Request) -> pd.DataFrame:
     tally, sign = estimators.tally, request.about.sign
-    seen = tally.totals.n > 0
-    index, lead = winner.pick(np.where(seen, sign * winner.arm_effects(tally), -np.inf))
-    equal = winner.gain(tally, np.ones(len(seen))).infer(request.overall)
-    alone = winner.shortfall(tally, index, lead, int(seen.sum()), sign, request.overall)
+    equal, alone, index = winner.gains(tally, sign, request.overall)
     rows = [
         {"against": against, "arm": arm} | {name: float(getattr(found, name)[0]) for name in winner.Picked._fields}
         for against, arm, found in (

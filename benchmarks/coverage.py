@@ -96,21 +96,16 @@ def winner_coverage(plan, truth, runs=4000):
     """Coverage of the picked arm's contrast without and with the allowance, then of the two gains."""
     results = []
     for tally, means in chunks(plan, truth, runs, 2):
-        arms, merit = means.shape[1], winner.arm_effects(tally)
-        index, lead = winner.pick(np.where(np.arange(arms) > 0, merit, -np.inf))
-        statistic = batched.Pairs(tally.take(np.hstack([0 * index, index])), 0, [1]).bols()
-        lead = winner.lead_in_errors(tally, index, lead, statistic.at(np.nan_to_num(statistic.estimate))[1])
-        effect = np.take_along_axis(means, index, 1) - means[:, :1]
-        picked = winner.allow_for_pick(statistic, lead, arms - 1, 1, Question())
-        shares = tally.propensity.mean((1, 2))
-        earned, (best, margin) = (shares * means).sum(1, keepdims=True), winner.pick(merit)
-        equal = winner.gain(tally, np.ones(arms)).infer(Question())
-        alone = winner.shortfall(tally, best, margin, arms, 1, Question())
+        contrasts = batched.Pairs(tally, 0).bols()
+        arm, picked = winner.best_treatment(tally, contrasts, 0, 1, Question())
+        plain = covered(contrasts.infer(Question()), means - means[:, :1])
+        gains = winner.gains(tally, 1, Question())
+        earned = (tally.propensity.mean((1, 2)) * means).sum(1, keepdims=True)
         checks = [
-            covered(statistic.infer(Question()), effect),
-            covered(picked, effect),
-            covered(equal, earned - means.mean(1, keepdims=True)),
-            covered(alone, earned - np.take_along_axis(means, best, 1)),
+            np.take_along_axis(plain, arm, 1),
+            covered(picked, np.take_along_axis(means, arm, 1) - means[:, :1]),
+            covered(gains.over_equal_shares, earned - means.mean(1, keepdims=True)),
+            covered(gains.over_best_arm, earned - np.take_along_axis(means, gains.best_arm, 1)),
         ]
         results.append(np.hstack(checks))
     return np.vstack(results).mean(0)

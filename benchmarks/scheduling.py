@@ -6,11 +6,11 @@ import numpy as np
 
 from benchmarks.studies import markdown
 from fieldwave.design.model import Design
-from fieldwave.methods.cohorts import History, cohort_of
 from fieldwave.methods.covariates import Covariate
 from fieldwave.methods.draw.arms import draw_arms
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.policies.cohorts import History, cohort_of
 from fieldwave.methods.policies.value import gain_scores, weighted_value
 from fieldwave.methods.rules import targeted
 
@@ -57,7 +57,7 @@ def course(people, days, hours, habit, binary, seed, waves=10):
             if binary
             else means[unit, arm] + 0.15 * random.standard_normal(people)
         )
-        if notes:
+        if notes.predicted_gain is not None:
             gain = ((weights[profile] / 1e9 - 1 / slots) * means).sum(1).mean() / 0.8
             oracle = (
                 targeted.gains(
@@ -69,7 +69,7 @@ def course(people, days, hours, habit, binary, seed, waves=10):
             measured = weighted_value(
                 gain_scores(weights / 1e9, profile, arm, outcome, 0.2 / slots), 0 * unit, np.ones(people)
             ).infer(Question())
-            found.append((gain, oracle, notes["predicted_gain"], measured.ci_low[0] <= gain <= measured.ci_high[0]))
+            found.append((gain, oracle, notes.predicted_gain, measured.ci_low[0] <= gain <= measured.ci_high[0]))
         history = history.then(cohort, arm, outcome, weights[profile, arm] / 1e9, notes)
     return np.array(found)
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks.studies import design, markdown
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.cohorts import cohort_of
 from fieldwave.methods.covariates import Covariate, features
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.policies.cohorts import cohort_of
 from fieldwave.methods.policies.phases import final_policy
 from fieldwave.methods.policies.valuation import policy_value, scored
 from fieldwave.methods.simulation.contextual import Job, Population, run_study

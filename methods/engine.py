@@ -13,9 +13,9 @@ from fieldwave.design.parse import explain
 from fieldwave.methods import rules
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.draw.weights import TOTAL, to_weights
+from fieldwave.methods.policies.cohorts import Cohort, History, Notes, Occasion, Shares
 from fieldwave.methods.posterior import FINE, Grid, Posterior, posterior
 
 
@@ -153,12 +153,12 @@ class Engine:
             probabilities[..., design.reference_index] = rule.control_share
         return to_weights(probabilities)
 
-    def contextual_weights(self, history: History, cohort: Cohort, wave: int) -> tuple[Ints, Ints, dict[str, Any]]:
+    def contextual_weights(self, history: History, cohort: Cohort, wave: int) -> tuple[Ints, Ints, Notes]:
         """Each member's profile, the profiles' integer weights, and the rule's notes."""
         floor = self.floor(wave, np.array([len(cohort.unit)])).item()
         cohort = cohort._replace(available=cohort.available & self._open)
         if floor and (wave <= self.design.rule.burn_in or np.isnan(history.outcome).all()):
-            found = Shares(np.zeros(len(cohort.unit), np.int64), (self._open / len(self.shown))[None], {})
+            found = Shares(np.zeros(len(cohort.unit), np.int64), (self._open / len(self.shown))[None])
         else:
             occasion = Occasion(self.design, wave, floor, self.capacity)
             found = self.rule.contextual(history, cohort, occasion, self.parameters)
@@ -166,7 +166,7 @@ class Engine:
         pairs, profile, sizes = np.unique(
             found.profile * strata + cohort.stratum, return_inverse=True, return_counts=True
         )
-        floors = np.asarray(0.0 if found.notes.get("evaluation") else floor)
+        floors = np.asarray(0.0 if found.notes.evaluation else floor)
         probabilities = self._constrained(
             found.shares[pairs // strata], cohort.available[pairs % strata], floors, sizes
         )

@@ -1,10 +1,11 @@
 """A study's past, as contextual rules read it."""
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from fieldwave.methods.arrays import Bools, Ints
-from fieldwave.methods.cohorts import History
 from fieldwave.methods.covariates import Codes, earlier_codes
+from fieldwave.methods.policies.cohorts import History, Notes
 from fieldwave.study.state import Study
 
 
@@ -22,7 +23,7 @@ def history(study: Study, seen: Study) -> History:
         propensity=np.concatenate([np.empty(0), *map(study.propensity, study.waves)]),
         codes=study.codes[rows],
         codebook=study.codebook,
-        notes=[wave.entry.body["notes"] for wave in study.waves],
+        notes=[TypeAdapter(Notes).validate_python(wave.entry.body["notes"]) for wave in study.waves],
     )
 
 

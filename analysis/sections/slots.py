@@ -7,12 +7,12 @@ import pandas as pd
 
 from fieldwave.analysis.infer import Request
 from fieldwave.methods.arrays import Floats, ratio
-from fieldwave.methods.cohorts import Cohort
 from fieldwave.methods.draw.capacity import UNLIMITED, Capacity
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.adjust import predictions
 from fieldwave.methods.inference.log import Log
+from fieldwave.methods.policies.cohorts import Cohort
 from fieldwave.methods.policies.forecast import forecast
 from fieldwave.methods.policies.value import gain_scores, weighted_value
 from fieldwave.methods.rules import targeted

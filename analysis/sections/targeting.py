@@ -9,12 +9,12 @@ import pandas as pd
 from fieldwave.analysis.infer import Request
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Bools, Floats
-from fieldwave.methods.cohorts import cohort_of
 from fieldwave.methods.covariates import Codes, Covariate, features
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.policies import effects, value
+from fieldwave.methods.policies.cohorts import cohort_of
 from fieldwave.methods.policies.learn import MIN_LEAF, Policy, learn_policy, rules_in_words
 from fieldwave.methods.policies.valuation import Scored, policy_value, propensity_vectors, scored, value_row
 from fieldwave.reports import wording

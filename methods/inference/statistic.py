@@ -28,7 +28,7 @@ class Question:
     anytime: Bools | bool = False  # for each estimate: give the confidence sequence
 
 
-def anytime_critical(looks: Floats, level: float) -> Floats:
+def anytime_critical(looks: Floats, level: Floats | float) -> Floats:
     """Robbins' (1970) normal-mixture boundary for a z statistic after `looks` equal steps, with prior variance 1."""
     return np.asarray(np.sqrt((1 + 1 / looks) * np.log((1 + looks) / (1 - level) ** 2)))
 

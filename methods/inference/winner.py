@@ -7,7 +7,7 @@ from scipy import special
 
 from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.inference.batched import steadied_variance
-from fieldwave.methods.inference.log import Tally
+from fieldwave.methods.inference.log import THIN, Tally
 from fieldwave.methods.inference.statistic import Normal, Question, anytime_critical, find_root
 
 SHRINKAGE = 10  # units at the overall mean added to every arm, so that a lucky handful cannot win
@@ -17,6 +17,12 @@ class Picked(NamedTuple):
     estimate: Floats
     ci_low: Floats
     ci_high: Floats
+
+
+class Gains(NamedTuple):
+    over_equal_shares: Picked
+    over_best_arm: Picked
+    best_arm: Ints
 
 
 def arm_effects(tally: Tally) -> Floats:
@@ -34,10 +40,11 @@ def arm_effects(tally: Tally) -> Floats:
 def pick(merit: Floats) -> tuple[Ints, Floats]:
     """The highest of `merit` (−inf for arms that do not compete) and its lead over the runner-up, each (..., 1)."""
     ordered = np.sort(merit, -1)
-    return merit.argmax(-1)[..., None], ordered[..., -1:] - ordered[..., -2:-1]
+    best = np.nan_to_num(ordered[..., -1:], neginf=0)  # where no arm competes
+    return merit.argmax(-1)[..., None], best - ordered[..., -2:-1]
 
 
-def allow_for_pick(statistic: Normal, lead: Floats, rivals: int, sign: int, question: Question) -> Picked:
+def allow_for_pick(statistic: Normal, lead: Floats, rivals: Ints | int, sign: int, question: Question) -> Picked:
     """The hybrid estimate and interval of Andrews, Kitagawa and McCloskey (2024).
 
     The winner would have lost had its statistic been `lead` standard errors worse, so the statistic is a normal
@@ -45,10 +52,10 @@ def allow_for_pick(statistic: Normal, lead: Floats, rivals: int, sign: int, ques
     data gets the simultaneous confidence sequence instead. `sign` is −1 where lower is better.
     """
     alpha = 1 - question.level
-    slack = alpha / 10 if rivals > 1 else 1e-12
+    slack = np.where(np.asarray(rivals) > 1, alpha / 10, 1e-12)
     band = -special.ndtri(slack / (2 * rivals))
     tail = (alpha - slack) / (2 - 2 * slack)
-    target = np.array([0.5, 1 - tail, tail]).reshape(-1, *[1] * lead.ndim)
+    target = np.stack([np.broadcast_to(chance, lead.shape) for chance in (0.5, 1 - tail, tail)])
 
     def excess(z: Floats) -> Floats:
         least = special.ndtr(np.maximum(z - np.maximum(lead, 1e-6), -band))
@@ -61,6 +68,40 @@ def allow_for_pick(statistic: Normal, lead: Floats, rivals: int, sign: int, ques
     z[1], z[2] = np.where(question.anytime, sequence, z[1]), np.where(question.anytime, -sequence, z[2])
     estimate, first, second = (statistic.solve(statistic.quantile(sign * each)) for each in z)
     return Picked(estimate, np.minimum(first, second), np.maximum(first, second))
+
+
+def best_treatment(
+    tally: Tally, contrasts: Normal, reference: int, sign: int, question: Question, *, within_waves: bool = True
+) -> tuple[Ints, Picked]:
+    """The best arm other than the reference, or −1 if none competes, and its contrast allowing for the pick.
+
+    `contrasts` has every arm against the reference. `within_waves` says that it compares arms inside each wave, so
+    that the pick can too. Each result has shape (..., 1).
+    """
+    se = contrasts.at(np.nan_to_num(contrasts.estimate))[1]
+    competing = (contrasts.waves > 0) & (se > 0) & (np.arange(se.shape[-1]) != reference)
+    well_observed = competing & (tally.totals.n >= THIN)
+    competing = np.where(well_observed.any(-1, keepdims=True), well_observed, competing)
+    rivals = competing.sum(-1, keepdims=True)
+
+    merit = sign * (arm_effects(tally) if within_waves else np.nan_to_num(contrasts.estimate))
+    arm, lead = pick(np.where(competing, merit, -np.inf))
+    own_se = np.take_along_axis(se, arm, -1)
+    if within_waves:
+        lead = lead_in_errors(tally, arm, lead, own_se)
+    else:  # about half of a contrast's variance is the arm's own
+        lead = np.minimum(ratio(2 * lead, own_se), 1e6)
+    every = allow_for_pick(contrasts, np.broadcast_to(lead, se.shape), np.maximum(rivals, 1), sign, question)
+    return np.where(rivals > 0, arm, -1), Picked(*(np.take_along_axis(each, arm, -1) for each in every))
+
+
+def gains(tally: Tally, sign: int, question: Question) -> Gains:
+    """What adapting earned: the study's mean outcome less that of two alternatives."""
+    seen = tally.totals.n > 0
+    arm, lead = pick(np.where(seen, sign * arm_effects(tally), -np.inf))
+    equal = gain(tally, np.ones(seen.shape[-1])).infer(question)
+    alone = shortfall(tally, arm, lead, seen.sum(-1, keepdims=True), sign, question)
+    return Gains(Picked(equal.estimate, equal.ci_low, equal.ci_high), alone, arm)
 
 
 def lead_in_errors(tally: Tally, winner: Ints, lead: Floats, se: Floats) -> Floats:
@@ -88,7 +129,7 @@ def gain(tally: Tally, alternative: Floats, caution: float = 1.15) -> Normal:
     return Normal((gap * tally.cells.mean).sum((-3, -2, -1))[..., None], caution * np.sqrt(variance), waves)
 
 
-def shortfall(tally: Tally, winner: Ints, lead: Floats, rivals: int, sign: int, question: Question) -> Picked:
+def shortfall(tally: Tally, winner: Ints, lead: Floats, rivals: Ints | int, sign: int, question: Question) -> Picked:
     """The study's mean outcome less that of the picked arm alone, allowing for the pick."""
     statistic = gain(tally, (np.arange(tally.cells.n.shape[-1]) == winner)[..., None, None, :] * 1.0, 1.3)
     se = statistic.at(lead)[1]

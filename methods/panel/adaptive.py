@@ -7,8 +7,8 @@ from scipy import special
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Bools, Floats
-from fieldwave.methods.cohorts import History
 from fieldwave.methods.panel.twoway import Panel, lag_effects, lagged
+from fieldwave.methods.policies.cohorts import History
 
 
 def rollout_fractions(periods: int, lags: int = 0) -> Floats:

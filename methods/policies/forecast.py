@@ -6,8 +6,8 @@ import numpy as np
 
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats, Ints, ratio
-from fieldwave.methods.cohorts import Cohort, History
 from fieldwave.methods.covariates import features
+from fieldwave.methods.policies.cohorts import Cohort, History
 from fieldwave.methods.policies.model import coefficients, moments, with_intercept
 
 REMEMBERED = 12  # of a unit's outcomes, the latest

@@ -8,8 +8,8 @@ from pydantic import Field
 from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats
-from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes, features
+from fieldwave.methods.policies.cohorts import Cohort, History, Notes, Occasion, Shares
 from fieldwave.methods.policies.learn import MIN_LEAF, Policy, learn_policy
 from fieldwave.methods.policies.model import doubly_robust
 
@@ -59,9 +59,9 @@ def learn_or_evaluate(
         distinct, profile = np.unique(cohort.codes, axis=0, return_inverse=True)
         found = np.zeros((len(distinct), len(design.arms)))
         found[:, design.active_indices] = shares(distinct)
-        return Shares(profile.ravel(), found, {})
-    frozen = [notes["evaluation"] for notes in history.notes if "evaluation" in notes]
-    policy = Policy.read(frozen[0]) if frozen else final_policy(history, design, parameters.min_leaf)
+        return Shares(profile.ravel(), found)
+    frozen = [notes.evaluation for notes in history.notes if notes.evaluation]
+    policy = frozen[0] if frozen else final_policy(history, design, parameters.min_leaf)
     each = np.eye(len(design.arms))
     thirds = (each + each[policy.best_arm] + each[design.reference_index]) / 3
-    return Shares(policy.assign(history.codebook, cohort.codes), thirds, {"evaluation": policy.recorded()})
+    return Shares(policy.assign(history.codebook, cohort.codes), thirds, Notes(evaluation=policy))

@@ -16,8 +16,8 @@ import numpy as np
 from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats
-from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Covariate
+from fieldwave.methods.policies.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.posterior import Posterior
 
 

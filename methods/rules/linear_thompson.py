@@ -3,9 +3,9 @@
 import numpy as np
 
 from fieldwave.methods.arrays import Floats
-from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.policies import model, phases
+from fieldwave.methods.policies.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.posterior import Grid, normal_prob_best
 
 VERSION = 1

@@ -6,8 +6,8 @@ from pydantic import Field
 from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import ratio
-from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.panel.adaptive import panel_of, planned_fractions
+from fieldwave.methods.policies.cohorts import Cohort, History, Notes, Occasion, Shares
 
 VERSION = 1
 
@@ -69,5 +69,5 @@ def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters:
     return Shares(
         np.where(treated, len(size), stratum),
         shares,
-        {"start_probabilities": np.diff(curve, prepend=0).round(9).tolist()},
+        Notes(start_probabilities=np.diff(curve, prepend=0).round(9).tolist()),
     )

@@ -13,9 +13,9 @@ from fieldwave.design.base import Settings
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats, ratio
-from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes, Covariate
 from fieldwave.methods.draw.capacity import Capacity
+from fieldwave.methods.policies.cohorts import Cohort, History, Notes, Occasion, Shares
 from fieldwave.methods.policies.forecast import forecast
 from fieldwave.methods.policies.transport import assign_slots
 
@@ -74,7 +74,7 @@ def best_slots(values: Floats, cohort: Cohort, capacity: Capacity, floor: float)
     slot = assign_slots(values, room)
     # The few units that whole places cannot hold share the fractions that are left.
     left = np.clip(-room.excess(np.bincount(slot[slot >= 0], minlength=slots).astype(float)), 1e-9, len(slot))
-    return Shares(slot % (slots + 1), np.vstack([np.eye(slots), left / left.sum()]), {})
+    return Shares(slot % (slots + 1), np.vstack([np.eye(slots), left / left.sum()]))
 
 
 def gains(expected: Floats, found: Shares, cohort: Cohort) -> Floats:
@@ -89,4 +89,4 @@ def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters:
     expected = forecast(history, cohort, occasion.design, parameters.half_life)
     weight = priorities(history.codebook, cohort.codes, parameters.group_weights)
     found = best_slots(expected * weight[:, None], cohort, Capacity.of(occasion.design), occasion.floor)
-    return found._replace(notes={"predicted_gain": float(gains(expected, found, cohort).mean())})
+    return found._replace(notes=Notes(predicted_gain=float(gains(expected, found, cohort).mean())))

@@ -3,9 +3,9 @@
 from pydantic import Field
 
 from fieldwave.methods.arrays import Floats
-from fieldwave.methods.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.covariates import Codes
 from fieldwave.methods.policies import learn, phases
+from fieldwave.methods.policies.cohorts import Cohort, History, Occasion, Shares
 
 VERSION = 1
 conflicts = phases.conflicts

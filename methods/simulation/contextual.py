@@ -1,18 +1,18 @@
 """Simulated studies in which the best arm depends on the person. They run unit by unit, through the live engine."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats, Ints
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.cohorts import History, cohort_of
 from fieldwave.methods.covariates import Codes, Covariate
 from fieldwave.methods.draw.arms import draw_arms
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.policies.cohorts import History, Notes, cohort_of
 from fieldwave.methods.policies.phases import final_policy
 from fieldwave.methods.posterior import COARSE
 from fieldwave.methods.simulation.performance import Sums, summed
@@ -45,7 +45,7 @@ def run_study(design: Design, population: Population, random: np.random.Generato
         kind = random.integers(len(population.codes), size=size)
         unit = len(history.unit) + np.arange(size)
         cohort = cohort_of(population.codes[kind], arms, unit)
-        notes = dict[str, Any]()
+        notes = Notes()
         if engine.contextual:
             profile, weights, notes = engine.contextual_weights(history, cohort, wave + 1)
         else:
@@ -75,7 +75,7 @@ class Job(NamedTuple):
     def run(self) -> Sums:
         history, kind, _ = run_study(self.design, self.population, np.random.default_rng(self.seed))
         means = self.population.means
-        evaluated = np.array([bool(notes.get("evaluation")) for notes in history.notes])
+        evaluated = np.array([bool(notes.evaluation) for notes in history.notes])
         policy = final_policy(history.where(~evaluated[history.wave]), self.design)
         value = np.take_along_axis(means, policy.assign(history.codebook, self.population.codes)[:, None], 1).mean()
         measures = {

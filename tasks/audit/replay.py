@@ -119,7 +119,9 @@ def _wrong_propensities(study: Study, then: Study, wave: Wave) -> str | None:
     row, arm = np.unravel_index(np.abs(ours - theirs).argmax(), ours.shape)
     if abs(ours[row, arm] - theirs[row, arm]) > TOLERANCE or (weights.sum(1) != TOTAL).any():
         return f"Arm '{arms[arm]}' is logged at {theirs[row, arm]:.6f}; the data give {ours[row, arm]:.6f}."
-    if not np.array_equal(profile, again.profile) or again.notes.get("evaluation") != body["notes"].get("evaluation"):
+    if not np.array_equal(profile, again.profile) or (
+        again.notes.evaluation and again.notes.evaluation.recorded()
+    ) != body["notes"].get("evaluation"):
         return "The units' profiles, or the policy under evaluation, are not the rule's."
     return None
 

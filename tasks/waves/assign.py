@@ -1,15 +1,16 @@
 """Draw a wave. The audit replays these same steps on the ledger as it stood."""
 
-from typing import Any, NamedTuple
+from dataclasses import asdict
+from typing import NamedTuple
 
 import numpy as np
 
 from fieldwave.methods.arrays import Ints
-from fieldwave.methods.cohorts import Cohort
 from fieldwave.methods.covariates import UNKNOWN, Codes
 from fieldwave.methods.draw.arms import draw_arms, sample_members
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.policies.cohorts import Cohort, Notes
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode
 from fieldwave.study.history import history, open_arms, own_past
@@ -22,7 +23,7 @@ class Propensities(NamedTuple):
 
     profile: Ints
     weights: Ints
-    notes: dict[str, Any]
+    notes: Notes
 
 
 def choose_members(study: Study, key: bytes) -> Ints:
@@ -43,7 +44,7 @@ def propensities(study: Study, members: Ints, codes: Codes, saw: int, step: int)
         )
     sizes = np.bincount(study.units["stratum"][study.leaders(members)[0]], minlength=len(study.strata))
     past = seen.running_statistics(engine, len(sizes))
-    return Propensities(stratum, engine.weights(past, step, sizes, open_arms(study)), {})
+    return Propensities(stratum, engine.weights(past, step, sizes, open_arms(study)), Notes())
 
 
 def choose_arms(study: Study, key: bytes, members: Ints, profile: Ints, weights: Ints) -> Ints:
@@ -93,7 +94,7 @@ def assign_arms(session: Session, draft: Draft, found: Propensities) -> list[str
         "rule": engine.kind,
         "version": engine.rule.VERSION,
         "arms": dict(zip(study.design.arms, shares.tolist(), strict=True)),
-        "notes": notes,
+        "notes": {name: note for name, note in asdict(notes).items() if note is not None},
     }
     row, column = np.indices(weights.shape).reshape(2, -1)
     session.append(

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks import targeting
-from fieldwave.methods.cohorts import cohort_of
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies import value
+from fieldwave.methods.policies.cohorts import cohort_of
 from fieldwave.methods.simulation.contextual import run_study
 
 

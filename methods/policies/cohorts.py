@@ -1,5 +1,6 @@
 """What a contextual rule is shown, and what it gives back."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,16 @@ from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.methods.covariates import Codes, Covariate
 from fieldwave.methods.draw.capacity import Capacity
+from fieldwave.methods.policies.learn import Policy
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What a rule wants remembered with a wave."""
+
+    evaluation: Policy | None = None  # the frozen policy that this wave tests
+    predicted_gain: float | None = None  # of the targeted slots over random ones
+    start_probabilities: list[float] | None = None  # of a rollout: the chance of starting in each wave
 
 
 class History(NamedTuple):
@@ -20,7 +31,7 @@ class History(NamedTuple):
     propensity: Floats
     codes: Codes
     codebook: list[Covariate]
-    notes: list[dict[str, Any]]  # what the rule noted in each wave
+    notes: list[Notes]  # what the rule noted in each wave
 
     @classmethod
     def empty(cls, codebook: list[Covariate]) -> "History":
@@ -30,9 +41,7 @@ class History(NamedTuple):
     def where(self, rows: Bools) -> "History":
         return self._replace(**{name: getattr(self, name)[rows] for name in self._fields[:6]})
 
-    def then(
-        self, cohort: "Cohort", arm: Ints, outcome: Floats, propensity: Floats, notes: dict[str, Any]
-    ) -> "History":
+    def then(self, cohort: "Cohort", arm: Ints, outcome: Floats, propensity: Floats, notes: Notes) -> "History":
         """With one more wave."""
         new = (cohort.unit, np.full(len(arm), len(self.notes)), arm, outcome, propensity, cohort.codes)
         columns: dict[str, Any] = {
@@ -62,7 +71,7 @@ class Shares(NamedTuple):
 
     profile: Ints
     shares: Floats
-    notes: dict[str, Any]
+    notes: Notes = Notes()
 
 
 def cohort_of(codes: Codes, arms: int, unit: Ints | None = None) -> Cohort:

@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from pathlib import Path
+from pathlib import Path, PurePath
+from zipfile import ZipFile
 
 from fieldwave.design.errors import InputError
 
@@ -26,6 +27,15 @@ def as_text(data: bytes, name: str) -> str:
     if match is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
     return str(match)
+
+
+def suffix_of(name: str) -> str:
+    """A file name's ending in lower case, such as ".csv"."""
+    return PurePath(name).suffix.lower()
+
+
+def unpacked_size(archive: ZipFile) -> int:
+    return sum(part.file_size for part in archive.infolist())
 
 
 def sha256(data: bytes) -> str:

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
-from typing import NoReturn
+from typing import NoReturn, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.storage.tables import spelling
 
+ValueLabels: TypeAlias = dict[float, str]  # Stata's names for the numbers in a column
 MAX_PERIODS = 200_000
 _SPACE = " \t\r\n\u00a0\u200b\ufeff"
 
@@ -53,7 +54,7 @@ class Table:
         *,
         delimiter: str = ",",
         word: str = "row",
-        labels: dict[int, dict[float, str]] | None = None,
+        labels: dict[int, ValueLabels] | None = None,
     ) -> None:
         self.name = name
         self.header = [title.strip(_SPACE) for title in header]
@@ -63,6 +64,21 @@ class Table:
         self.word = word
         self.labels = labels or {}
         self.sheets = 1  # in the workbook that it came from
+
+    @classmethod
+    def from_frame(cls, name: str, frame: pd.DataFrame, labels: dict[int, ValueLabels] | None = None) -> Self:
+        """A table under the frame's own column names, with its rows numbered from 1."""
+        header = [str(title) for title in frame.columns]
+        return cls(name, header, frame, np.arange(1, len(frame) + 1), labels=labels)
+
+    @classmethod
+    def untitled(
+        cls, name: str, cells: pd.DataFrame, lines: Sequence[int], *, delimiter: str = ",", word: str = "row"
+    ) -> Self:
+        """A table of text under blank titles."""
+        header = [""] * cells.shape[1]
+        text = cells.fillna("").astype("str")
+        return cls(name, header, text, np.array(lines, np.int64), delimiter=delimiter, word=word)
 
     def __len__(self) -> int:
         return len(self.lines)

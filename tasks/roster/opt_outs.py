@@ -8,7 +8,7 @@ from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.people.identities import among
 from fieldwave.storage.tables.grids import read_grids
-from fieldwave.storage.tables.readers import HEADER_LINES
+from fieldwave.storage.tables.headers import HEADER_LINES
 from fieldwave.storage.tables.table import Table, plain
 
 _ADDRESS = r"([\w.+'-]+@[\w-]+(?:\.[\w-]+)+)"

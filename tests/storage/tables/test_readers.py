@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
+from fieldwave.storage.tables.grids import read_grids
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import to_csv
 from fieldwave.study.session import Session
@@ -143,6 +144,19 @@ def test_waves_whose_order_is_in_doubt_are_refused(cells, message):
 def test_no_row_is_dropped_silently(name, data, message):
     with pytest.raises(fieldwave.InputError, match=message):
         read_table(data, name, ["id", "y"])
+
+
+def test_rows_keep_their_line_numbers_after_a_cell_of_several_lines():
+    data = b'Title\nid;note\n1;"two\nlines"\n\n2;x\n'
+    assert list(read_table(data, "f.csv", ["id"]).lines) == [3, 6]
+    (grid,) = read_grids(data, "f.csv")
+    assert list(grid.lines) == [1, 2, 4, 5, 6]
+    assert list(grid.text_at(1)) == ["", "note", "two\nlines", "", "x"]
+
+
+def test_a_stray_quote_swallows_no_rows_of_a_file_without_a_header():
+    with pytest.raises(fieldwave.InputError, match="line 3: a quotation mark"):
+        read_grids(b'1\n"2\n3\n', "f.csv")
 
 
 def test_stata_labels_name_arms_and_leave_outcomes_as_numbers(tmp_path):

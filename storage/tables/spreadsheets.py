@@ -1,0 +1,62 @@
+"""Excel and OpenDocument workbooks, with every cell read as text."""
+
+import io
+import zipfile
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from fieldwave.design.errors import InputError
+from fieldwave.storage.files import MAX_BYTES, unpacked_size
+from fieldwave.storage.tables.headers import HEADER_LINES, find_header, missing_columns
+from fieldwave.storage.tables.table import Table, cell_text, to_text
+
+MAX_UNPACKED = MAX_BYTES // 2
+
+
+def read_spreadsheet(data: bytes, name: str, required: Sequence[str]) -> Table:
+    """The rows below the header, on the one sheet that has the required columns."""
+    sheets = _sheets(data, name)
+    found: dict[str, Table] = {}
+    failure = InputError(f"{name} is empty.")
+    for title, sheet in reversed(sheets.items()):  # so that the failure which remains is the first sheet's
+        top = [list(map(cell_text, row)) for row in sheet.head(HEADER_LINES).to_numpy()]
+        if not top:
+            continue
+        header_row, lacking = find_header(top, required)
+        if lacking:
+            failure = missing_columns(name, lacking, top[header_row])
+            continue
+        below = sheet[header_row + 1 :]
+        body = pd.DataFrame({position: to_text(column) for position, column in below.items()})
+        found[title] = Table(name, top[header_row], body, np.arange(len(body)) + header_row + 2)
+    if len(found) > 1:
+        raise InputError(f"{name} has these columns on {len(found)} sheets.", "Save one sheet a file.", seen=found)
+    if not found:
+        raise failure
+    (table,) = found.values()
+    table.sheets = sum(not sheet.empty for sheet in sheets.values())
+    return table
+
+
+def read_spreadsheet_grids(data: bytes, name: str) -> list[Table]:
+    """Every row of each sheet that is not empty."""
+    sheets = [sheet for sheet in _sheets(data, name).values() if not sheet.empty]
+    grids = []
+    for sheet in sheets:
+        grid = Table.untitled(name, sheet.apply(to_text), range(1, len(sheet) + 1))
+        grid.sheets = len(sheets)
+        grids.append(grid)
+    return grids
+
+
+def _sheets(data: bytes, name: str) -> dict[str, pd.DataFrame]:
+    """Each sheet's cells, by the sheet's title."""
+    buffer = io.BytesIO(data)
+    if zipfile.is_zipfile(buffer) and unpacked_size(zipfile.ZipFile(buffer)) > MAX_UNPACKED:
+        raise InputError(f"{name} unpacks to more than {MAX_UNPACKED // 10**6} MB.", "Save it as CSV.")
+    sheets = pd.read_excel(
+        io.BytesIO(data), sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
+    return dict(sheets)

@@ -1,0 +1,74 @@
+"""Formats that store their column names, so that there is no header to look for: Stata, Parquet and JSON."""
+
+import io
+import json
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from fieldwave.design.errors import InputError
+from fieldwave.storage.files import as_text
+from fieldwave.storage.tables.headers import check_width
+from fieldwave.storage.tables.table import Table, ValueLabels, cell_text
+
+MAX_CELLS = 500_000_000
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str)  # numbers stay as they are spelt
+
+
+def read_stata(data: bytes, name: str, required: Sequence[str]) -> Table:
+    """The stored numbers, with their value labels beside them."""
+    with warnings.catch_warnings(), pd.io.stata.StataReader(io.BytesIO(data)) as reader:
+        warnings.simplefilter("ignore")
+        frame = reader.read(convert_categoricals=False)
+        sets = reader.value_labels()
+        labels: dict[int, ValueLabels] = {
+            index: sets[title] for index, title in enumerate(reader._lbllist) if title in sets
+        }
+    return Table.from_frame(name, frame, labels)
+
+
+def read_parquet(data: bytes, name: str, required: Sequence[str]) -> Table:
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
+    if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
+        raise InputError(f"{name} has more than {MAX_CELLS:,} cells.", "Remove the columns that are not needed.")
+    whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # long ids with blanks must not become floats
+    frame = file.read().to_pandas(ignore_metadata=True, types_mapper=whole.get)
+    return Table.from_frame(name, frame)
+
+
+def read_json(data: bytes, name: str, required: Sequence[str]) -> Table:
+    """A list of records, or one record a line. A file with no records is given the required columns."""
+    text = as_text(data, name)
+    if text.lstrip().startswith("["):
+        word = "record"
+        records = [dict(record) for record in _decoded(text, name, first_line=1)]
+        numbers = list(range(1, len(records) + 1))
+    else:
+        word = "line"
+        records = []
+        numbers = []
+        for number, line in enumerate(text.split("\n"), 1):
+            if line.strip():
+                records.append(dict(_decoded(line, name, first_line=number)))
+                numbers.append(number)
+    keys = dict.fromkeys(key for record in records for key in record)
+    header = list(keys or required)
+    check_width(name, len(header))
+    columns = {}
+    for key in header:
+        columns[key] = [cell_text(record.get(key)) for record in records]
+    return Table(name, header, pd.DataFrame(columns, dtype="str"), np.array(numbers, np.int64), word=word)
+
+
+def _decoded(text: str, name: str, first_line: int) -> Any:
+    """The JSON value in `text`, which starts on `first_line` of the file."""
+    try:
+        return _JSON.decode(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise InputError(f"{name}, line {line}: not valid JSON ({error.msg}).", "Export the file again.") from None

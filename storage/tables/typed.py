@@ -25,11 +25,31 @@ def read_stata(data: bytes, name: str, required: Sequence[str]) -> Table:
     with warnings.catch_warnings(), pd.io.stata.StataReader(io.BytesIO(data)) as reader:
         warnings.simplefilter("ignore")
         frame = reader.read(convert_categoricals=False)
-        sets = reader.value_labels()
-        labels: dict[int, ValueLabels] = {
-            index: sets[title] for index, title in enumerate(reader._lbllist) if title in sets
-        }
+        label_sets = reader.value_labels()
+        labels = _labels_by_column(data, label_sets)
     return Table.from_frame(name, frame, labels)
+
+
+def _labels_by_column(data: bytes, label_sets: dict[str, ValueLabels]) -> dict[int, ValueLabels]:
+    """The labels of each column that has any, by the column's position.
+
+    Stata stores labels in named sets, which columns may share. pandas gives the sets but does not say which one a
+    column uses, so pyreadstat reads that from the file's description of its columns.
+    """
+    if not label_sets:
+        return {}
+    import pyreadstat
+
+    # Any bytes are valid Latin-1, so no note or label in another encoding can make the file unreadable.
+    _, description = pyreadstat.read_dta(io.BytesIO(data), metadataonly=True, encoding="latin1", output_format="dict")
+    labels = {}
+    for position, column in enumerate(description.column_names):
+        as_latin1 = description.variable_to_label.get(column, "")
+        as_utf8 = as_latin1.encode("latin1").decode("utf-8", "replace")  # as Stata 14 and later store names
+        for set_name in (as_latin1, as_utf8):
+            if set_name in label_sets:
+                labels[position] = label_sets[set_name]
+    return labels
 
 
 def read_parquet(data: bytes, name: str, required: Sequence[str]) -> Table:

@@ -1,51 +1,64 @@
-"""Email addresses and phone numbers, found wherever they stand in a table."""
+"""Email addresses and phone numbers, found wherever they stand in a table.
 
+A contact's key is the form in which it is compared: an address in lower case, or the last digits of a number.
+Its tag is a keyed hash of that, which the ledger may hold.
+"""
+
+import re
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from fieldwave.methods.arrays import Bools
-from fieldwave.storage.people import identities
+from fieldwave.storage.people import identities, phones
 from fieldwave.storage.tables.table import Table
 
-SAMPLE = 2000
-# What people put between the digits of a phone number, and the invisible marks that come with a pasted one.
-_SPACING = "\\s\u00a0\u200e\u200f\u2011\u2013\u202a\u202c\u202d\u202f().+'/-"
+SAMPLE = 2000  # rows that are looked at to tell what a column holds
+_ADDRESS_SIGN = re.compile(r"\S@\S")
 
 
 def keys(text: pd.Series) -> pd.Series:
-    """Email addresses in lower case and the last nine digits of phone numbers, by row; other cells are left out."""
-    emails = text[text.str.contains("@", regex=False)].str.strip().str.lower()
-    long = text[text.str.len() >= 9]
-    phones = long[long.str.contains(rf"^[\d{_SPACING}]+$")].str.lstrip("+")
-    if not phones.str.isdecimal().all():
-        phones = phones.str.replace(f"[{_SPACING}]", "", regex=True)
-    return pd.concat([emails, phones[phones.str.len().between(9, 15)].str[-9:]])
+    """The key of each cell that is an email address or a phone number, by row. Other cells are left out."""
+    emails = text[text.str.contains("@", regex=False)]
+    return pd.concat([emails.str.strip().str.lower(), phones.keys(text)])
+
+
+def named_in(text: str) -> bool:
+    """Whether running text holds something like an email address or a phone number."""
+    return _ADDRESS_SIGN.search(text) is not None or phones.any_in(text)
 
 
 def anywhere(table: Table) -> pd.Series:
     """The keys in all columns, indexed by row."""
-    return pd.concat([keys(table.text_at(position)) for position in range(len(table.header))])
+    return pd.concat([keys(column) for column in table.text_columns()])
 
 
 def own(table: Table) -> pd.Series:
-    """The keys in columns that hold each row's own contact. A manager's repeats, and a referrer's is mostly blank."""
-    sample = table.keep(np.arange(len(table))[:: len(table) // SAMPLE + 1])
+    """The keys in columns that hold each row's own contact, indexed by row.
+
+    Such a column has a different key for at least a third of its rows. A column of managers' addresses has fewer
+    because they repeat, and one of referrers' because it is mostly blank.
+    """
+    stride = len(table) // SAMPLE + 1
+    sample = table.keep(np.arange(0, len(table), stride))
+    enough = max(len(sample) / 3, 1)
     found = [pd.Series(dtype="str")]
-    for position in range(len(table.header)):
-        if keys(sample.text_at(position)).nunique() >= max(len(sample) / 3, 1):
+    for position, column in enumerate(sample.text_columns()):
+        if keys(column).nunique() >= enough:
             found.append(keys(table.text_at(position)))
     return pd.concat(found)
 
 
 def tags(secret: bytes, found: pd.Series) -> list[str]:
+    """Each key's tag, in hexadecimal digits."""
     return [f"{tag:016x}" for tag in identities.tags(secret, found, "contact")]
 
 
 def holding(secret: bytes, found: pd.Series, wanted: Iterable[str], rows: int) -> Bools:
-    """Which rows have a key, among those `found`, whose tag is wanted."""
-    sought = np.array([int(tag, 16) for tag in wanted], np.uint64)
+    """Which of a table's `rows` have a key, among those `found` in it, whose tag is wanted."""
+    wanted_tags = np.array([int(tag, 16) for tag in wanted], np.uint64)
+    is_wanted = np.isin(identities.tags(secret, found, "contact"), wanted_tags)
     hits = np.zeros(rows, bool)
-    hits[found.index[np.isin(identities.tags(secret, found, "contact"), sought)]] = True
+    hits[found.index[is_wanted]] = True
     return hits

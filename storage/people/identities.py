@@ -1,4 +1,7 @@
-"""Ids and contact details: how they are compared, and the one rewritable file that holds them."""
+"""Ids and contact details: how they are compared, and the one rewritable file that holds them.
+
+A tag is a keyed hash of an id or address, which stands for it in the ledger.
+"""
 
 from collections.abc import Iterator
 
@@ -9,54 +12,57 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from fieldwave.design.errors import InputError
+from fieldwave.design.phrases import Command, Phrase
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw import keys
 from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.folder import Folder
+from fieldwave.storage.people import phones
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_parquet, undefused
 
 PLACEHOLDER = "erased-"  # followed by the 16 hexadecimal digits of the person's tag
+_PLAIN_ADDRESS = r"[A-Za-z0-9_+-]+(\.[A-Za-z0-9_+-]+)*@([A-Za-z0-9]+\.)+[A-Za-z]+"
+_BATCH = 100_000  # values that are held as Python objects at one time
 
 
 def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -> pd.Series:
-    """One spelling for each id, email address or phone number; "" for an address or number that is not one."""
+    """One spelling for each value; "" for an address or number that is not one.
+
+    Args:
+        text: The values as they were typed.
+        kind: "email", "phone", or "text" for ids. An id keeps its case unless it has an @.
+        region: The country of phone numbers that have no country's code.
+    """
     text = undefused(text)
     if kind == "text":
-        mail = text.str.contains("@", regex=False)
-        return text.mask(mail, text.str.lower()) if mail.any() else text
+        is_address = text.str.contains("@", regex=False)
+        if is_address.any():
+            return text.mask(is_address, text.str.lower())
+        return text
     ready = text.str.startswith(PLACEHOLDER)
     if kind == "email":  # the library takes 50 µs an address, and would only lower the case of a plain one
-        ready |= text.str.fullmatch(r"[A-Za-z0-9_+-]+(\.[A-Za-z0-9_+-]+)*@([A-Za-z0-9]+\.)+[A-Za-z]+")
-    spellings = {raw: _email(raw) if kind == "email" else _phone(raw, region) for raw in text[~ready].unique().tolist()}
-    return text.where(ready, text[~ready].map(spellings).astype("str")).str.lower()
+        ready |= text.str.fullmatch(_PLAIN_ADDRESS)
+    others = text[~ready]
+    distinct = others.unique().tolist()
+    if kind == "email":
+        spellings = {raw: _email(raw) for raw in distinct}
+    else:
+        spellings = {raw: phones.international(raw, region) for raw in distinct}
+    respelt = others.map(spellings).astype("str")
+    return text.where(ready, respelt).str.lower()
 
 
 def _email(raw: str) -> str:
     from email_validator import EmailNotValidError, validate_email
 
+    address = raw.removeprefix("mailto:")
     try:
-        address = raw.removeprefix("mailto:")
-        return validate_email(
-            address, check_deliverability=False, allow_display_name=True, test_environment=True
-        ).normalized
+        valid = validate_email(address, check_deliverability=False, allow_display_name=True, test_environment=True)
     except EmailNotValidError:
         return ""
-
-
-def _phone(raw: str, region: str | None) -> str:
-    import phonenumbers
-
-    # A spreadsheet drops the plus of an international number, so that is the second reading.
-    for spelling in (raw, "+" + raw.lstrip("0")):
-        try:
-            number = phonenumbers.parse(spelling, region)
-        except phonenumbers.NumberParseException:
-            continue
-        if phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE:
-            return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
-    return ""
+    return valid.normalized
 
 
 def loosened(text: pd.Series) -> pd.Series:
@@ -66,30 +72,36 @@ def loosened(text: pd.Series) -> pd.Series:
 
 def among(text: pd.Series, others: pd.Series) -> Bools:
     """`isin` without pandas' Python loop over `others`."""
-    ours, theirs = (pa.array(each, pa.large_string()) for each in (text, others))
+    ours = pa.array(text, pa.large_string())
+    theirs = pa.array(others, pa.large_string())
     return np.asarray(pyarrow.compute.is_in(ours, theirs), bool)
 
 
-def tags(secret: bytes, text: pd.Series, label: str = "person") -> keys.Words:
-    """The ledger's stand-in for each value. An erased person's placeholder gives the tag that it spells."""
-
-    def encoded() -> Iterator[bytes]:
-        for start in range(0, len(text), 100_000):
-            yield from pa.array(text.iloc[start : start + 100_000]).cast(pa.large_binary()).to_pylist()
-
-    found = keys.tags(secret, label, encoded())
-    if (erased := text.str.startswith(PLACEHOLDER).to_numpy()).any():
+def tags(secret: bytes, text: pd.Series, label: str = "person") -> Words:
+    """Each value's tag. An erased person's placeholder gives the tag that it spells."""
+    found = keys.tags(secret, label, _encoded(text))
+    if text.str.startswith(PLACEHOLDER).any():
         erased = text.str.fullmatch(PLACEHOLDER + "[0-9a-f]{16}").to_numpy()
-        found[erased] = np.array([int(value[-16:], 16) for value in text[erased]], np.uint64)
+        spelt = [int(value.removeprefix(PLACEHOLDER), 16) for value in text[erased]]
+        found[erased] = np.array(spelt, np.uint64)
     return found
+
+
+def _encoded(text: pd.Series) -> Iterator[bytes]:
+    for start in range(0, len(text), _BATCH):
+        batch = pa.array(text.iloc[start : start + _BATCH])
+        yield from batch.cast(pa.large_binary()).to_pylist()
 
 
 def read_people(folder: Folder, units: Ints | None = None) -> Table:
     """Some (or all) units' roster columns, as text. The first column is the id."""
     if not folder.people.exists():
-        raise InputError(f"{folder.people} is missing. `fieldwave run` rebuilds it from the roster.")
+        raise InputError(f"{folder.people} is missing.", Phrase(Command("run"), " rebuilds it from the roster."))
     stored = pyarrow.parquet.ParquetFile(folder.people).read()
-    stored, units = (stored, np.arange(len(stored))) if units is None else (stored.take(units), units)
+    if units is None:
+        units = np.arange(len(stored))
+    else:
+        stored = stored.take(units)
     return Table(str(folder.people), stored.column_names, stored.to_pandas(), units + 1)
 
 
@@ -104,7 +116,8 @@ def placeholder(tag: int) -> str:
 def locate(known: Words, wanted: Words) -> Ints:
     """The position in `known` of each wanted tag (the last, if it repeats), or −1."""
     codes, distinct = pd.factorize(wanted)
-    hit = pd.Index(distinct).get_indexer(known)
-    found = np.full(len(distinct), -1)
-    found[hit[hit >= 0]] = np.flatnonzero(hit >= 0)
-    return np.asarray(found[codes])
+    code_of_known = pd.Index(distinct).get_indexer(known)
+    is_wanted = code_of_known >= 0
+    positions = np.full(len(distinct), -1)
+    positions[code_of_known[is_wanted]] = np.flatnonzero(is_wanted)
+    return np.asarray(positions[codes])

@@ -6,13 +6,12 @@ import zipfile
 
 import pandas as pd
 
-from fieldwave.storage.files import MAX_BYTES
-from fieldwave.storage.people import contacts
+from fieldwave.storage.files import MAX_BYTES, unpacked_size
+from fieldwave.storage.people import phones
 
 DISTINCTIVE = 6  # characters; a shorter value elsewhere is more likely something else
 REDACTED = "[erased]"
-_MARKS = " ()./-"
-_GAP = f"[{_MARKS}]{{0,2}}"
+_ENCRYPTED = 1  # among the flags of a zip file's part
 
 
 def _folded(text: str) -> str:
@@ -21,40 +20,55 @@ def _folded(text: str) -> str:
 
 
 class Mentions:
+    """Finds the given values as whole words in any case, and those that are phone numbers however they are written."""
+
     def __init__(self, values: pd.Series) -> None:
-        words = values[(values.str.len() >= DISTINCTIVE) & ~values.str.fullmatch(r"\d{0,8}")].tolist()
-        self._words = list(map(_folded, words))
-        # A phone number may be spaced in any way, with or without its country's code.
-        self._numbers = [key for key in contacts.keys(values) if "@" not in key]
-        numbers = [rf"\+?(?:\d{{1,3}}{_GAP}){{0,2}}{_GAP.join(digits)}" for digits in self._numbers]
-        either = "|".join([*map(re.escape, words), *numbers])
-        self._pattern = re.compile(rf"(?<![\w.@-])({either})(?![\w@-]|\.\w)", re.I)
+        short_number = values.str.fullmatch(rf"\d{{0,{phones.KEY_DIGITS - 1}}}")
+        distinctive = (values.str.len() >= DISTINCTIVE) & ~short_number
+        words = values[distinctive].tolist()
+        self._words = [_folded(word) for word in words]
+        self._phone_keys = phones.keys(values).tolist()
+        patterns = [*map(re.escape, words), *map(phones.pattern_for, self._phone_keys)]
+        either = "|".join(patterns)
+        self._pattern = re.compile(rf"(?<![\w.@-])({either})(?![\w@-]|\.\w)", re.IGNORECASE)
 
     def _perhaps(self, text: str) -> bool:
-        """Many times quicker than the pattern."""
-        folded = _folded(text) if self._words else ""
+        """False only if the pattern cannot match. Many times quicker than the pattern."""
+        if not self._words:  # a phone number is among the words too, so there is nothing to find
+            return False
+        folded = _folded(text)
         if any(word in folded for word in self._words):
             return True
-        for mark in _MARKS if self._numbers else "":
-            folded = folded.replace(mark, "")
-        return any(digits in folded for digits in self._numbers)
+        if not self._phone_keys:
+            return False
+        bare = phones.unpunctuated(folded)
+        return any(key in bare for key in self._phone_keys)
 
     def redacted(self, text: str) -> str:
-        return self._pattern.sub(REDACTED, text) if self._perhaps(text) else text
+        if not self._perhaps(text):
+            return text
+        return self._pattern.sub(REDACTED, text)
 
     def redacted_cells(self, cells: pd.Series) -> pd.Series:
-        texts = cells.tolist() if self._words else []
+        if not self._words:
+            return cells
+        texts = cells.tolist()
         if not self._perhaps("\n".join(texts)):
             return cells
-        return pd.Series(list(map(self.redacted, texts)), cells.index, "str")
+        return pd.Series([self.redacted(text) for text in texts], index=cells.index, dtype="str")
 
     def occur_in(self, data: bytes) -> bool:
-        """A zip file that cannot be searched counts as a mention."""
-        if zipfile.is_zipfile(buffer := io.BytesIO(data)):
+        """Whether a file has a mention. A zip file that is too large to search, or encrypted, counts as having one."""
+        buffer = io.BytesIO(data)
+        if zipfile.is_zipfile(buffer):
             archive = zipfile.ZipFile(buffer)
             parts = archive.infolist()
-            if sum(part.file_size for part in parts) > MAX_BYTES or any(part.flag_bits & 1 for part in parts):
+            encrypted = any(part.flag_bits & _ENCRYPTED for part in parts)
+            if encrypted or unpacked_size(archive) > MAX_BYTES:
                 return True
             data = b"\n".join(map(archive.read, parts))
-        texts = (data.decode(encoding, "ignore") for encoding in ("utf-8", "utf-16", "cp1252"))
-        return any(self._perhaps(text) and self._pattern.search(text) for text in texts)
+        for encoding in ("utf-8", "utf-16", "cp1252"):
+            text = data.decode(encoding, "ignore")
+            if self._perhaps(text) and self._pattern.search(text):
+                return True
+        return False

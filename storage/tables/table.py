@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
 from typing import NoReturn, Self, TypeAlias
@@ -122,6 +122,9 @@ class Table:
             names = [labels.get(value, cell_text(value)) for value in values]
             return pd.Series([*names, ""], dtype="str").take(codes).reset_index(drop=True)
         return to_text(column)
+
+    def text_columns(self) -> Iterator[pd.Series]:
+        return map(self.text_at, range(len(self.header)))
 
     def text(self, column: str) -> pd.Series:
         text = self.text_at(self.position(column)).str.strip(_SPACE)

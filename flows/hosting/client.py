@@ -11,7 +11,9 @@ from fieldwave.design.errors import InputError
 from fieldwave.flows.hosting.server import LocalServer
 
 _temporary: list[LocalServer] = []  # at most one, which later calls reuse
-_pointed: dict[str, Any] = {}
+_pointed: dict[str, Any] = {}  # the settings that were last copied ("from"), and the copy ("to")
+# Each of these classes of Prefect's logs under its own name, and says "Still processing items" as Python exits.
+_BACKGROUND_WORKERS = ("EventsWorker", "APILogWorker")
 
 
 def _temporary_server() -> LocalServer:
@@ -22,17 +24,17 @@ def _temporary_server() -> LocalServer:
 
 def address_of(server: LocalServer) -> str:
     if not server.url:
-        raise InputError("A local Prefect server did not start. Run `prefect server start` to see why.")
+        raise InputError("A local Prefect server did not start.", "Run `prefect server start` to see why.")
     return server.url
 
 
 @contextmanager
 def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Use the configured Prefect server, or else a temporary one. `meanwhile` is called while that starts."""
-    guessed = "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL")
-    if guessed:  # only Prefect can tell whether a profile names a server, and it takes seconds to import
+    # Only Prefect can tell whether a profile names a server, and it takes seconds to import.
+    started_on_a_guess = "prefect" not in sys.modules and not os.environ.get("PREFECT_API_URL")
+    if started_on_a_guess:
         _temporary_server()
-    from prefect import get_client
     from prefect.context import FlowRunContext
     from prefect.settings import get_current_settings
 
@@ -41,16 +43,13 @@ def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
     if FlowRunContext.get():
         yield
         return
-    if url := get_current_settings().api.url:
-        if guessed:
+    url = get_current_settings().api.url
+    if url:
+        if started_on_a_guess:
             _temporary.pop().process.kill()
-        if not _temporary or url != _temporary[0].url:
-            with get_client(sync_client=True) as client:
-                if client.api_healthcheck():
-                    raise InputError(
-                        f"The Prefect server at {url} does not answer. "
-                        "Start it, or unset PREFECT_API_URL (in the environment, or in your Prefect profile)."
-                    )
+        is_ours = _temporary and url == _temporary[0].url
+        if not is_ours:
+            _require_answer(url)
     else:
         server = _temporary_server()
         meanwhile()
@@ -62,6 +61,18 @@ def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
             raise failure.original from None
 
 
+def _require_answer(url: str) -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        failure = client.api_healthcheck()
+    if failure:
+        raise InputError(
+            f"The Prefect server at {url} does not answer.",
+            "Start it, or unset PREFECT_API_URL (in the environment, or in your Prefect profile).",
+        )
+
+
 def _pointed_at(url: str) -> AbstractContextManager[object]:
     """Like `temporary_settings`, which would take a tenth of a second in every call."""
     from prefect.context import SettingsContext, get_settings_context
@@ -69,7 +80,8 @@ def _pointed_at(url: str) -> AbstractContextManager[object]:
     context = get_settings_context()
     if _pointed.get("from") is not context.settings or _pointed["to"].api.url != url:
         updates: dict[Any, Any] = {"api.url": url, "cloud.enable_orchestration_telemetry": False}
-        _pointed.update({"from": context.settings, "to": context.settings.copy_with_update(updates)})
+        _pointed["to"] = context.settings.copy_with_update(updates)
+        _pointed["from"] = context.settings
     return SettingsContext(profile=context.profile, settings=_pointed["to"])
 
 
@@ -80,7 +92,7 @@ def _quiet() -> Iterator[None]:
     def not_prefects(record: logging.LogRecord) -> bool:
         return not record.name.startswith("prefect")
 
-    for name in ("EventsWorker", "APILogWorker", "prefect._internal"):  # as Python exits, they say that they are busy
+    for name in _BACKGROUND_WORKERS:
         logging.getLogger(name).setLevel(logging.CRITICAL)
     handlers = list(logging.getLogger().handlers)
     for handler in handlers:

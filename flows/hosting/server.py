@@ -20,11 +20,12 @@ class LocalServer:
     """Starts in the background. With a `port` it also schedules runs and has a web page, on a free port if need be."""
 
     def __init__(self, port: int | None = None) -> None:
-        if proxies := getproxies():  # Prefect's client would send its calls to an office's proxy
-            proxies["no"] = ",".join(filter(None, [proxies.get("no"), HOST])) if proxies.get("no") != "*" else "*"
-            os.environ |= {f"{scheme}_proxy": address for scheme, address in proxies.items()}
+        _bypass_proxies()
+        command = [sys.executable, "-P", __file__]
+        if port is not None:
+            command.append(str(port))
         self.process = subprocess.Popen(
-            [sys.executable, "-P", __file__, *([] if port is None else [str(port)])],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -35,13 +36,31 @@ class LocalServer:
     @cached_property
     def url(self) -> str:
         """Waits until the server answers. Empty if it could not start."""
-        return next((line.strip() for line in self.process.stdout or () if line.startswith(f"http://{HOST}:")), "")
+        for line in self.process.stdout or ():
+            if line.startswith(f"http://{HOST}:"):
+                return line.strip()
+        return ""
 
     def stop(self) -> None:
         self.process.communicate()
 
 
+def _bypass_proxies() -> None:
+    """Exempt this machine from any proxy. Otherwise Prefect's client would send its calls to an office's proxy."""
+    proxies = getproxies()
+    if not proxies:
+        return
+    exempt = proxies.get("no")
+    if not exempt:
+        proxies["no"] = HOST
+    elif exempt != "*":
+        proxies["no"] = f"{exempt},{HOST}"
+    for scheme, address in proxies.items():
+        os.environ[f"{scheme}_proxy"] = address
+
+
 def _listening(port: int) -> socket.socket:
+    """A socket on this port, or on any free one if that is taken."""
     try:
         return socket.create_server((HOST, port))
     except OSError:
@@ -72,7 +91,8 @@ def _serve(port: int | None) -> None:
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            (home := get_current_settings().home).mkdir(parents=True, exist_ok=True)
+            home = get_current_settings().home
+            home.mkdir(parents=True, exist_ok=True)
             with FileLock(home / "fieldwave.lock"):  # two servers must not migrate one database at once
                 await super().startup(sockets)
             gc.freeze()
@@ -81,6 +101,7 @@ def _serve(port: int | None) -> None:
                 Thread(target=self.follow_parent, daemon=True).start()
 
         def follow_parent(self) -> None:
+            """Tell the parent process the address, and stop when it closes its end of the pipe or dies."""
             try:
                 print(f"{origin}/api", flush=True)
                 sys.stdin.read()
@@ -88,7 +109,8 @@ def _serve(port: int | None) -> None:
                 self.should_exit = True
 
     app = create_app(ephemeral=not lasting)
-    Server(uvicorn.Config(app, lifespan="on", log_config=None, timeout_graceful_shutdown=3)).run([listener])
+    config = uvicorn.Config(app, lifespan="on", log_config=None, timeout_graceful_shutdown=3)
+    Server(config).run([listener])
 
 
 if __name__ == "__main__":

@@ -45,16 +45,26 @@ def _task(name: str) -> Any:
 
 def step(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a function from tasks/ as a Prefect task named after it. Neither its inputs nor its result are stored."""
-    (result,) = _task(function.__name__.replace("_", " "))(lambda: function(*args, **kwargs))
+    name = function.__name__.replace("_", " ")
+    (result,) = _task(name)(lambda: function(*args, **kwargs))
     return cast(T, result())
 
 
 def reveal(secret: Secret) -> str:
+    """The value of the environment variable or Prefect block that `secret` names."""
     if secret.env:
-        if not (value := os.environ.get(secret.env)):
-            raise InputError(f"The environment variable {secret.env}, which experiment.yaml names, is not set.")
+        value = os.environ.get(secret.env)
+        if not value:
+            raise InputError(
+                f"The environment variable {secret.env}, which experiment.yaml names, is not set.",
+                "Set it where the study runs.",
+            )
         return value
     try:
-        return str(cast(Any, SecretBlock.load(str(secret.block))).get())
+        block = cast(Any, SecretBlock.load(str(secret.block)))
+        return str(block.get())
     except ValueError:
-        raise InputError(f"There is no Prefect Secret block '{secret.block}', which experiment.yaml names.") from None
+        raise InputError(
+            f"There is no Prefect Secret block '{secret.block}', which experiment.yaml names.",
+            "Create it on the Prefect server, or correct the name.",
+        ) from None

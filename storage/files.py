@@ -12,7 +12,8 @@ MAX_BYTES = 2_000_000_000
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
-        if (size := path.stat().st_size) > limit:
+        size = path.stat().st_size
+        if size > limit:
             raise InputError(f"{path} is {size / 1e6:,.0f} MB; the limit is {limit / 1e6:,.0f} MB.")
         return path.read_bytes()
     except OSError as error:
@@ -20,12 +21,13 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 
 def as_text(data: bytes, name: str) -> str:
+    """The file `name` decoded: as UTF-8 if it is valid UTF-8, and otherwise in the encoding that fits best."""
     from charset_normalizer import from_bytes
 
     matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, preemptive_behaviour=False)
-    match = max(matches, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)  # valid UTF-8 is UTF-8
+    match = max(matches, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)
     if match is None:
-        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it again as UTF-8.")
+        raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252.", "Save it again as UTF-8.")
     return str(match)
 
 
@@ -43,6 +45,7 @@ def sha256(data: bytes) -> str:
 
 
 def sync_folder(folder: Path) -> None:
+    """Put the folder's list of files on the disk, so that a rename in it survives a power cut."""
     if os.name == "posix":
         handle = os.open(folder, os.O_RDONLY)
         try:
@@ -52,6 +55,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def write_bytes(path: Path, data: bytes, mode: int = 0o666, modified: float | None = None) -> Path:
+    """Replace the file in one step. `mode` gives its permissions, and `modified` its time in seconds since 1970."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:

@@ -20,21 +20,28 @@ def _staging(folder: Folder, wave: int) -> Path:
 
 
 def waves_present(folder: Folder) -> list[int]:
-    return sorted(int(path.name[5:]) for path in folder.outbox.glob("wave-*") if path.name[5:].isdecimal())
+    numbers = [path.name.removeprefix("wave-") for path in folder.outbox.glob("wave-*")]
+    return sorted(int(number) for number in numbers if number.isdecimal())
 
 
 def stage(folder: Folder, wave: int, files: dict[str, bytes]) -> None:
-    shutil.rmtree(_staging(folder, wave), ignore_errors=True)
+    """Write the wave's files, given by name, to the hidden folder."""
+    staging = _staging(folder, wave)
+    shutil.rmtree(staging, ignore_errors=True)
     for name, data in files.items():
-        write_bytes(_staging(folder, wave) / name, data)
+        write_bytes(staging / name, data)
     sync_folder(folder.private)
 
 
 def publish(folder: Folder, wave: int) -> None:
-    """With nothing staged, the rename has already happened, and someone may have collected the list since."""
-    if _staging(folder, wave).exists():
+    """Move the staged files to the outbox.
+
+    With nothing staged, the rename has already happened, and someone may have collected the list since.
+    """
+    staging = _staging(folder, wave)
+    if staging.exists():
         folder.outbox.mkdir(exist_ok=True)
-        _staging(folder, wave).rename(published(folder, wave))
+        staging.rename(published(folder, wave))
         sync_folder(folder.outbox)
         sync_folder(folder.private)
 

@@ -18,14 +18,23 @@ from fieldwave.storage.files import MAX_BYTES
 from fieldwave.storage.tables.table import cell_text
 from fieldwave.storage.tables.writers import to_parquet
 
+# A word in a download's content type, and the suffix that it stands for.
 _MEDIA = {"json": ".json", "spreadsheet": ".xlsx", "parquet": ".parquet", "stata": ".dta"}
+_KNOWN_SUFFIXES = (*_MEDIA.values(), ".jsonl", ".ndjson")
 
 
 def pull(source: Source, reveal: Callable[[Secret], str], now: datetime) -> list[Arrival]:
-    """Errors give only the kind of failure, because libraries put URLs and credentials in their messages."""
+    """The source's files as they are now. `reveal` gives the value of each secret that the source names."""
     url = reveal(source.secret_url) if source.secret_url else str(source.url)
     headers = {name: reveal(secret) for name, secret in source.headers.items()}
-    fetch = _query if source.query else _download if url.startswith(("http://", "https://")) else _remote_folder
+
+    def fetch() -> list[Arrival]:
+        if source.query:
+            return _query(source, url, now)
+        if url.startswith(("http://", "https://")):
+            return _download(source, url, headers, now)
+        return _remote_folder(source, url)
+
     retrying = Retrying(
         retry=retry_if_not_exception_type((InputError, ImportError)),
         stop=stop_after_attempt(source.retries + 1),
@@ -33,18 +42,28 @@ def pull(source: Source, reveal: Callable[[Secret], str], now: datetime) -> list
         reraise=True,
     )
     try:
-        return retrying(_within, source.timeout.total_seconds(), lambda: fetch(source, url, headers, now))
+        return retrying(_within, source.timeout.total_seconds(), fetch)
     except InputError:
         raise
     except ImportError as error:
-        raise InputError(f"Source '{source.name}' needs a driver that is not installed: {error}.") from None
+        cause = f"Source '{source.name}' needs a driver that is not installed: {error}."
+        raise InputError(cause, "Install it in the same environment as fieldwave.") from None
     except Exception as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        kind = f"HTTP {status}" if status else type(getattr(error, "orig", None) or error).__name__
+        suspects = "address, credentials and query" if source.query else "address, credentials"
         raise InputError(
-            f"Source '{source.name}' failed {source.retries + 1} times ({kind}). Check its address, credentials"
-            f"{' and query' if source.query else ''}; the next run tries again."
+            f"Source '{source.name}' failed {source.retries + 1} times ({_kind_of(error)}).",
+            f"Check its {suspects}; the next run tries again.",
         ) from None
+
+
+def _kind_of(error: Exception) -> str:
+    """An HTTP status or the error's class. Never its message, in which libraries put URLs and credentials."""
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", None)
+    if status:
+        return f"HTTP {status}"
+    drivers_error = getattr(error, "orig", None)  # which SQLAlchemy wraps in its own
+    return type(drivers_error or error).__name__
 
 
 def _within(seconds: float, work: Callable[[], list[Arrival]]) -> list[Arrival]:
@@ -61,12 +80,11 @@ def _within(seconds: float, work: Callable[[], list[Arrival]]) -> list[Arrival]:
     return result.result(seconds)
 
 
-def _query(source: Source, url: str, headers: dict[str, str], now: datetime) -> list[Arrival]:
+def _query(source: Source, url: str, now: datetime) -> list[Arrival]:
     import sqlalchemy
 
-    engine = sqlalchemy.create_engine(
-        re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url), poolclass=sqlalchemy.NullPool
-    )
+    with_driver = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", url)
+    engine = sqlalchemy.create_engine(with_driver, poolclass=sqlalchemy.NullPool)
     with engine.connect() as connection:  # never committed
         result = connection.execution_options(no_parameters=True).exec_driver_sql(str(source.query))
         rows = sorted(tuple(map(cell_text, row)) for row in result)
@@ -81,42 +99,60 @@ def _download(source: Source, url: str, headers: dict[str, str], now: datetime) 
     import httpx
 
     logging.getLogger("httpx").setLevel(logging.WARNING)  # at INFO it logs each URL, which may hold a token
-    # Redirects would carry secret headers to another host.
-    options = {"timeout": source.timeout.total_seconds(), "follow_redirects": not headers}
-    with httpx.stream("GET", url, headers=headers, **options) as response:  # type: ignore[arg-type]
+    timeout = source.timeout.total_seconds()
+    follow = not headers  # a redirect would carry secret headers to another host
+    with httpx.stream("GET", url, headers=headers, timeout=timeout, follow_redirects=follow) as response:
         response.raise_for_status()
         data = bytearray()
         for chunk in response.iter_bytes():
             data += chunk
             _within_limit(source, len(data))
-    media = response.headers.get("content-type", "")
-    suffix = next(
-        (ending for word, ending in _MEDIA.items() if word in media), PurePosixPath(urlsplit(url).path).suffix
-    )
+    suffix = _suffix(response.headers.get("content-type", ""), url)
     modified = response.headers.get("last-modified")
     exported = parsedate_to_datetime(modified).replace(tzinfo=UTC) if modified else now
-    known = suffix.lower() in (*_MEDIA.values(), ".jsonl", ".ndjson")
-    return [Arrival(f"source/{source.name}{suffix if known else '.csv'}", bytes(data), exported)]
+    return [Arrival(f"source/{source.name}{suffix}", bytes(data), exported)]
 
 
-def _remote_folder(source: Source, url: str, headers: dict[str, str], now: datetime) -> list[Arrival]:
+def _suffix(content_type: str, url: str) -> str:
+    """A download's format: from its content type, or else from its address, or else CSV."""
+    for word, suffix in _MEDIA.items():
+        if word in content_type:
+            return suffix
+    suffix = PurePosixPath(urlsplit(url).path).suffix
+    if suffix.lower() in _KNOWN_SUFFIXES:
+        return suffix
+    return ".csv"
+
+
+def _remote_folder(source: Source, url: str) -> list[Arrival]:
+    """The files under the address, or those that match it if it has a `*`, oldest first."""
     import fsspec
 
     system, root = fsspec.core.url_to_fs(url, skip_instance_cache=True)
-    paths = system.glob(root) if "*" in root else system.find(root)
-    if not paths and "*" not in root and not system.exists(root):
-        raise FileNotFoundError
+    if "*" in root:
+        paths = system.glob(root)
+    else:
+        paths = system.find(root)
+        if not paths and not system.exists(root):
+            raise FileNotFoundError
+    before_star = root.partition("*")[0]
+    parent = before_star.rpartition("/")[0]
     arrivals = []
     for path in paths:
-        name = path.removeprefix(root.split("*")[0].rpartition("/")[0]).lstrip("/")
-        if not CLUTTER.search(name) and system.isfile(path):
-            _within_limit(source, system.size(path))
-            modified = system.modified(path)
-            exported = modified if modified.tzinfo else modified.replace(tzinfo=UTC)
-            arrivals.append(Arrival(f"source/{source.name}/{name}", system.cat_file(path), exported))
+        name = path.removeprefix(parent).lstrip("/")
+        if CLUTTER.search(name) or not system.isfile(path):
+            continue
+        _within_limit(source, system.size(path))
+        exported = system.modified(path)
+        if not exported.tzinfo:
+            exported = exported.replace(tzinfo=UTC)
+        arrivals.append(Arrival(f"source/{source.name}/{name}", system.cat_file(path), exported))
     return sorted(arrivals, key=lambda arrival: arrival.exported)
 
 
 def _within_limit(source: Source, size: int) -> None:
     if size > MAX_BYTES:
-        raise InputError(f"Source '{source.name}' sends a file of more than {MAX_BYTES // 10**6:,} MB, the limit.")
+        raise InputError(
+            f"Source '{source.name}' sends a file of more than {MAX_BYTES // 10**6:,} MB, the limit.",
+            "Have it send fewer rows or columns.",
+        )

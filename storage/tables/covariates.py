@@ -14,17 +14,22 @@ MAX_LEVELS = 100
 
 
 def fit_codebook(table: Table, kinds: Mapping[str, str | list[str]]) -> list[Covariate]:
-    """`auto` makes a column numeric if most of it is numbers, and then a cell that is not one is an error."""
+    """How to turn each named column into small whole numbers, its codes.
+
+    A column's kind is "numeric", "categorical", a list of its levels in order, or "auto". That makes it numeric if most
+    of it is numbers, and then a cell that is not one is an error.
+    """
     codebook = []
     for name, kind in kinds.items():
         if isinstance(kind, list):
             if len(kind) > MAX_LEVELS:
-                raise InputError(f"The covariate '{name}' has more than {MAX_LEVELS} levels.")
+                raise InputError(f"The covariate '{name}' has more than {MAX_LEVELS} levels.", "Merge some of them.")
             codebook.append(Covariate.ordinal(name, kind))
         elif kind == "numeric" or (kind == "auto" and _mostly_numbers(table, name)):
             codebook.append(Covariate.numeric(name, table.numbers(name)))
         else:
-            codebook.append(Covariate.categorical(name, table.text(name).value_counts().to_dict()))
+            counts = table.text(name).value_counts().to_dict()
+            codebook.append(Covariate.categorical(name, counts))
     return codebook
 
 
@@ -32,19 +37,31 @@ def _mostly_numbers(table: Table, name: str) -> bool:
     if table.position(name) in table.labels:
         return False
     values, unreadable = table.loose_numbers(name)
-    words = table.distinct(name)[1].str.fullmatch(r"\D*").all()  # yes and no keep their names
-    return bool(not words and unreadable.sum() < 0.1 * (~np.isnan(values)).sum())
+    _, texts = table.distinct(name)
+    if texts.str.fullmatch(r"\D*").all():  # yes and no can be read as numbers, but keep their names
+        return False
+    readable = ~np.isnan(values)
+    return bool(unreadable.sum() < 0.1 * readable.sum())
 
 
 def encode(table: Table, codebook: list[Covariate]) -> Codes:
+    """A row of codes for each of the table's rows, with a column for each covariate."""
     codes = np.empty((len(table), len(codebook)), np.int8)
     for column, covariate in enumerate(codebook):
         if covariate.kind == "numeric":
             codes[:, column] = covariate.code(table.numbers(covariate.name))
-            continue
-        index, texts = table.distinct(covariate.name)
-        exact = {level: code for code, level in enumerate(covariate.levels)}
-        alike = dict(zip(spelling.comparable(pd.Series(list(exact), dtype="str")), exact.values(), strict=True))
-        found = texts.map(exact).fillna(spelling.comparable(texts).map(alike)).fillna(UNKNOWN)
-        codes[:, column] = found.to_numpy(np.int8)[index]
+        else:
+            codes[:, column] = _level_codes(table, covariate)
     return codes
+
+
+def _level_codes(table: Table, covariate: Covariate) -> Codes:
+    """The level that each cell spells exactly, or else the one that it spells in another way, or else UNKNOWN."""
+    exact = {level: code for code, level in enumerate(covariate.levels)}
+    levels = pd.Series(list(exact), dtype="str")
+    alike = dict(zip(spelling.comparable(levels), exact.values(), strict=True))
+    index, texts = table.distinct(covariate.name)
+    by_exact = texts.map(exact)
+    by_alike = spelling.comparable(texts).map(alike)
+    found = by_exact.fillna(by_alike).fillna(UNKNOWN)
+    return np.asarray(found.to_numpy(np.int8)[index])

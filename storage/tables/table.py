@@ -12,38 +12,62 @@ import pandas as pd
 
 from fieldwave.design.base import Condition
 from fieldwave.design.errors import InputError
+from fieldwave.design.phrases import Phrase
 from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.storage.tables import spelling
 
 ValueLabels: TypeAlias = dict[float, str]  # Stata's names for the numbers in a column
 MAX_PERIODS = 200_000
+_SHOWN = 5  # lines or cells that an error lists
 _SPACE = " \t\r\n\u00a0\u200b\ufeff"
 
 
 @lru_cache(maxsize=4096, typed=True)
 def plain(name: object) -> str:
     """Names that differ only in case, spaces or underscores are the same name."""
-    return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFC", str(name))).casefold()
+    composed = unicodedata.normalize("NFC", str(name))
+    return re.sub(r"[\s_\u200b\ufeff]+", "", composed).casefold()
 
 
 def cell_text(value: object) -> str:
-    if isinstance(value, float | np.floating) and value == value and float(value).is_integer():
+    """Text, with "" for a blank and no ".0" on a whole number."""
+    if value is None or value is pd.NA or value != value:  # NaN and NaT differ from themselves
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return "" if value is None or value is pd.NA or value != value else str(value)
+    return str(value)
 
 
 def to_text(column: pd.Series) -> pd.Series:
-    """Text, with "" for a blank and no ".0" on a whole number."""
+    """`cell_text` for a whole column."""
     if isinstance(column.dtype, pd.StringDtype):
         return column.fillna("").astype("str")
     if column.dtype == object:
         return column.map(cell_text).astype("str")
+    return _named(column, {})
+
+
+def _named(column: pd.Series, labels: ValueLabels) -> pd.Series:
+    """Each value's label, or else its text. Each distinct value is looked at once."""
     codes, values = pd.factorize(column)
-    return pd.Series([*map(cell_text, values), ""], dtype="str").take(codes).reset_index(drop=True)
+    names = [labels.get(value, cell_text(value)) for value in values]
+    names.append("")  # for blanks, whose code is −1
+    return pd.Series(names, dtype="str").take(codes).reset_index(drop=True)
 
 
 class Table:
-    """`frame` has one column for each name in `header`. `labels` holds Stata's value labels by column position."""
+    """Cells as they were stored, with ways to read a column as text, numbers, categories or times.
+
+    Attributes:
+        name: What errors call the table, usually its file's name.
+        header: The columns' titles, which may be blank or repeat.
+        frame: The cells. Its columns are numbered by their position in `header`.
+        lines: Each row's number in the file.
+        word: What errors call those numbers: "row", "line" or "record".
+        delimiter: What separates the cells in a text file. A semicolon hints at decimal commas.
+        labels: Stata's value labels, by column position.
+        sheets: How many sheets of the table's workbook have something on them.
+    """
 
     def __init__(
         self,
@@ -63,7 +87,7 @@ class Table:
         self.delimiter = delimiter
         self.word = word
         self.labels = labels or {}
-        self.sheets = 1  # in the workbook that it came from
+        self.sheets = 1
 
     @classmethod
     def from_frame(cls, name: str, frame: pd.DataFrame, labels: dict[int, ValueLabels] | None = None) -> Self:
@@ -87,143 +111,172 @@ class Table:
         return plain(column) in map(plain, self.header)
 
     def keep(self, rows: Bools | Ints) -> "Table":
-        frame, lines = self.frame.iloc[rows], self.lines[rows]
+        """A table of these rows only."""
         part = copy(self)
-        part.frame, part.lines = frame.reset_index(drop=True), lines
+        part.frame = self.frame.iloc[rows].reset_index(drop=True)
+        part.lines = self.lines[rows]
         return part
 
     def as_text(self) -> pd.DataFrame:
-        return pd.DataFrame(dict(enumerate(map(self.text_at, range(len(self.header)))))).set_axis(self.header, axis=1)
+        by_position = dict(enumerate(self.text_columns()))
+        return pd.DataFrame(by_position).set_axis(self.header, axis=1)
 
     def position(self, column: str) -> int:
+        """Where the column is. Its exact name counts before one that differs in case, spaces or underscores."""
         found = [index for index, title in enumerate(self.header) if title == column]
-        found = found or [index for index, title in enumerate(self.header) if plain(title) == plain(column)]
         if not found:
-            raise InputError(f"{self.name} has no column '{column}'. Check its spelling.", seen=self.header[:30])
-        if any(not self.frame[found[0]].equals(self.frame[other]) for other in found[1:]):
-            raise InputError(f"{self.name} has {len(found)} different columns called '{column}'. Keep one.")
-        return found[0]
+            found = [index for index, title in enumerate(self.header) if plain(title) == plain(column)]
+        if not found:
+            raise InputError(f"{self.name} has no column '{column}'.", "Check its spelling.", seen=self.header[:30])
+        first, *others = found
+        if not all(self.frame[first].equals(self.frame[other]) for other in others):
+            raise InputError(f"{self.name} has {len(found)} different columns called '{column}'.", "Keep one.")
+        return first
 
     def refuse(
         self, rows: Bools | Iterable[int], cause: str, remedy: str = "", *, seen: Iterable[object] = ()
     ) -> NoReturn:
         """Raise for these rows, by their lines. `cause` is a clause without a full stop, and `remedy` a sentence."""
-        positions = np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else np.array([*rows])
-        lines = ", ".join(map(str, self.lines[positions[:5]]))
-        more = f" and {len(positions) - 5:,} more" if len(positions) > 5 else ""
-        raise InputError(
-            f"{self.name}, {self.word}{'s' * (len(positions) > 1)} {lines}{more}: {cause}.", remedy, seen=seen
-        )
+        is_mask = isinstance(rows, np.ndarray) and rows.dtype == bool
+        positions = np.flatnonzero(np.asarray(rows)) if is_mask else np.array([*rows])
+        word = f"{self.word}s" if len(positions) > 1 else self.word
+        lines = ", ".join(map(str, self.lines[positions[:_SHOWN]]))
+        if len(positions) > _SHOWN:
+            lines += f" and {len(positions) - _SHOWN:,} more"
+        raise InputError(Phrase(f"{self.name}, {word} {lines}: ", cause, "."), remedy, seen=seen)
 
     def text_at(self, position: int) -> pd.Series:
+        """The column at this position as text, untrimmed, with labels in place of labelled numbers."""
         column = self.frame[position]
-        if labels := self.labels.get(position):
-            codes, values = pd.factorize(column)
-            names = [labels.get(value, cell_text(value)) for value in values]
-            return pd.Series([*names, ""], dtype="str").take(codes).reset_index(drop=True)
+        labels = self.labels.get(position)
+        if labels:
+            return _named(column, labels)
         return to_text(column)
 
     def text_columns(self) -> Iterator[pd.Series]:
         return map(self.text_at, range(len(self.header)))
 
     def text(self, column: str) -> pd.Series:
+        """The column as trimmed text, with one way of writing each accented letter."""
         text = self.text_at(self.position(column)).str.strip(_SPACE)
-        return text if text.str.isascii().all() else text.str.normalize("NFC")
+        if text.str.isascii().all():
+            return text
+        return text.str.normalize("NFC")
 
     def distinct(self, column: str) -> tuple[Ints, pd.Series]:
-        """Each row's index into the column's distinct texts."""
+        """Each row's index into the column's distinct texts, and those texts."""
         position = self.position(column)
         codes, values = pd.factorize(self.frame[position], use_na_sentinel=False)
-        labels = {0: self.labels[position]} if position in self.labels else None
-        few = Table(self.name, [column], pd.Series(values).to_frame(), np.arange(len(values)), labels=labels)
-        merged, texts = pd.factorize(few.text(column))
+        one_of_each = Table(self.name, [column], pd.Series(values).to_frame(), np.arange(len(values)))
+        if position in self.labels:
+            one_of_each.labels[0] = self.labels[position]
+        merged, texts = pd.factorize(one_of_each.text(column))  # different values may have the same text
         return merged[codes], pd.Series(texts, dtype="str")
 
     def loose_numbers(self, column: str) -> tuple[Floats, Bools]:
         """Values, NaN where blank or unreadable, and which rows are unreadable."""
-        stored = self.frame[self.position(column)]
+        stored = self._stored(column)
         if pd.api.types.is_numeric_dtype(stored):
-            values = stored.to_numpy(float, na_value=np.nan)
-            return np.where(np.isinf(values), np.nan, values), np.isinf(values)
+            return spelling.finite(stored.to_numpy(float, na_value=np.nan))
         repetitive = stored[:1000].nunique() < 500
-        codes, texts = self.distinct(column) if repetitive else (np.arange(len(self)), self.text(column))
+        if repetitive:  # then it is quicker to read each text once
+            codes, texts = self.distinct(column)
+        else:
+            codes = np.arange(len(self))
+            texts = self.text(column)
         try:
             values, unreadable = spelling.numbers(texts, european=self.delimiter == ";")
         except spelling.Ambiguous as doubt:
-            self.refuse(codes == doubt.position, f"in '{column}', {doubt.cause}", seen=[texts[doubt.position]])
+            cause = f"in '{column}', {doubt.cause}"
+            self.refuse(codes == doubt.position, cause, doubt.remedy, seen=[texts[doubt.position]])
         return values[codes], unreadable[codes]
 
     def numbers(self, column: str, *, blanks: bool = True) -> Floats:
+        """The column's values. A blank is NaN, or an error if `blanks` is false."""
         values, unreadable = self.loose_numbers(column)
         if unreadable.any():
-            self.refuse(unreadable, f"'{column}' is not a number. Correct it", seen=self.examples(column, unreadable))
+            seen = self.examples(column, unreadable)
+            self.refuse(unreadable, f"'{column}' is not a number", "Correct it.", seen=seen)
         if not blanks and np.isnan(values).any():
-            self.refuse(np.isnan(values), f"'{column}' is blank. Fill it in")
+            self.refuse(np.isnan(values), f"'{column}' is blank", "Fill it in.")
         return values
 
     def weighted_sum(self, weights: Mapping[str, float]) -> Floats:
-        return sum((weight * self.numbers(name) for name, weight in weights.items()), np.zeros(len(self)))
+        """Each row's sum of the named columns, each times its weight."""
+        total = np.zeros(len(self))
+        for column, weight in weights.items():
+            total += weight * self.numbers(column)
+        return total
 
     def examples(self, column: str, rows: Bools) -> list[str]:
-        return list(self.text(column)[rows].unique()[:5])
+        """A few of the different texts in these rows."""
+        return list(self.text(column)[rows].unique()[:_SHOWN])
 
     def categories(self, column: str, most: float = np.inf) -> tuple[Ints, list[str]]:
         """Each row's category, and their names in natural order (for labelled numbers, the numbers' order)."""
         codes, texts = self.distinct(column)
         if len(texts) > most:
-            raise InputError(
-                f"{self.name}: '{column}' has more than {most:,} different values. Is it the right column?"
-            )
-        if (blank := (texts == "").to_numpy()).any():
-            self.refuse(blank[codes], f"'{column}' is blank. Fill it in, or remove the row")
-        stored = self.frame[self.position(column)]
+            cause = f"{self.name}: '{column}' has more than {most:,} different values."
+            raise InputError(cause, "Is it the right column?")
+        blank = (texts == "").to_numpy()
+        if blank.any():
+            self.refuse(blank[codes], f"'{column}' is blank", "Fill it in, or remove the row.")
         names = texts.tolist()
-        if pd.api.types.is_numeric_dtype(stored) or isinstance(stored.dtype, pd.CategoricalDtype):
-            key = np.empty(len(names))
-            key[codes] = stored.cat.codes if isinstance(stored.dtype, pd.CategoricalDtype) else stored
-            order = np.argsort(key)
-        else:
-            order = np.array(sorted(range(len(names)), key=lambda i: (spelling.natural(names[i]), names[i])), int)
-        return np.argsort(order)[codes], [names[index] for index in order]
+        order = _category_order(self._stored(column), codes, names)
+        rank = np.argsort(order)
+        return rank[codes], [names[index] for index in order]
 
     def ordered(self, column: str) -> tuple[Ints, list[str]]:
         """Like `categories`, in the order of time or number. Two spellings of one date are one category."""
         codes, names = self.categories(column, MAX_PERIODS)
-        texts = pd.Series(names, dtype="str")
-        stored = self.frame[self.position(column)]
+        stored = self._stored(column)
         if pd.api.types.is_numeric_dtype(stored) or getattr(stored.dtype, "ordered", False):
             return codes, names
-        if texts.str.fullmatch(r"[+-]?\d+([.,]\d+)?").all():
-            readings = [texts.str.replace(",", ".").astype(float).to_numpy()]
-            if (alike := pd.Series(readings[0]).duplicated(keep=False).to_numpy() & (readings[0] % 1 != 0)).any():
-                self.refuse(
-                    alike[codes],
-                    f"two values of '{column}' are the same number. Number them 1, 2, 3",
-                    seen=texts[alike][:5],
-                )
-        elif texts.str.fullmatch(r"\D*\d+|\d{4}\W?[WwQq]\d+").all() and _one_pattern(texts):
-            readings = [pd.factorize(pd.Series([str(spelling.natural(name)) for name in names]))[0].astype(float)]
-        else:
-            readings = spelling.moments(texts)
-        if (unknown := np.isnan(readings[0])).any():
-            cause = f"the order of '{column}' is unknown. Write every value as a number, or as a date like 2027-03-01"
-            self.refuse(unknown[codes], cause, seen=texts[unknown][:5])
-        (_, first, rank), *others = (np.unique(each, return_index=True, return_inverse=True) for each in readings)
-        if others and (differs := others[0][2] != rank).any():
-            cause = f"the dates in '{column}' could be day first or month first, which changes their order. "
-            self.refuse(differs[codes], cause + "Write them like 2027-03-01", seen=texts[differs][:5])
+        texts = pd.Series(names, dtype="str")
+        reading, *others = self._sort_keys(column, codes, texts)
+        unknown = np.isnan(reading)
+        if unknown.any():
+            cause = f"the order of '{column}' is unknown"
+            remedy = "Write every value as a number, or as a date like 2027-03-01."
+            self.refuse(unknown[codes], cause, remedy, seen=texts[unknown][:_SHOWN])
+        _, first, rank = np.unique(reading, return_index=True, return_inverse=True)
+        for other in others:
+            _, other_rank = np.unique(other, return_inverse=True)
+            differs = other_rank != rank
+            if differs.any():
+                cause = f"the dates in '{column}' could be day first or month first, which changes their order"
+                self.refuse(differs[codes], cause, "Write them like 2027-03-01.", seen=texts[differs][:_SHOWN])
         return rank[codes], [names[index] for index in first]
+
+    def _sort_keys(self, column: str, codes: Ints, texts: pd.Series) -> list[Floats]:
+        """For each way to read the column's categories, a number by which to sort each one; NaN where it has none."""
+        if texts.str.fullmatch(r"[+-]?\d+([.,]\d+)?").all():
+            values = texts.str.replace(",", ".").astype(float).to_numpy()
+            repeated = pd.Series(values).duplicated(keep=False).to_numpy()
+            alike = repeated & (values % 1 != 0)  # such as 1.1 and 1.10
+            if alike.any():
+                cause = f"two values of '{column}' are the same number"
+                self.refuse(alike[codes], cause, "Number them 1, 2, 3.", seen=texts[alike][:_SHOWN])
+            return [values]
+        if _numbered_alike(texts):  # then they are in order already, and only "Wave 1" and "wave 1" are to be merged
+            keys = pd.Series([str(spelling.natural(text)) for text in texts.tolist()])
+            ranks, _ = pd.factorize(keys)
+            return [ranks.astype(float)]
+        return spelling.moments(texts)
 
     def times(self, column: str, day_first: bool | None) -> Floats:
         """Seconds since 1970, from dates or Unix times; NaN where unreadable."""
         codes, texts = self.distinct(column)
         if texts.str.fullmatch(r"(\d{9,13}(\.\d+)?)?").all():
-            seconds = pd.to_numeric(texts).to_numpy(float)
-            return np.asarray(np.where(seconds > 1e11, seconds / 1000, seconds)[codes])
+            unix = pd.to_numeric(texts).to_numpy(float)
+            in_milliseconds = unix > 1e11
+            seconds = np.where(in_milliseconds, unix / 1000, unix)
+            return np.asarray(seconds[codes])
         reading, *others = spelling.moments(texts, day_first)
         if others:
-            cause = f"the dates in '{column}' could be day first or month first. Set export.day_first to yes or no"
-            self.refuse((np.nan_to_num(others[0] - reading) != 0)[codes], cause)
+            differs = np.nan_to_num(others[0] - reading) != 0
+            cause = f"the dates in '{column}' could be day first or month first"
+            self.refuse(differs[codes], cause, "Set export.day_first to yes or no.")
         return reading[codes]
 
     def meets(self, column: str, condition: Condition) -> Bools:
@@ -240,9 +293,30 @@ class Table:
 
     def _among(self, column: str, wanted: list[str]) -> Bools:
         codes, texts = self.distinct(column)
-        found = spelling.comparable(texts).isin(spelling.comparable(pd.Series(wanted, dtype="str")))
+        sought = spelling.comparable(pd.Series(wanted, dtype="str"))
+        found = spelling.comparable(texts).isin(sought)
         return np.asarray(found.to_numpy()[codes])
 
+    def _stored(self, column: str) -> pd.Series:
+        return self.frame[self.position(column)]
 
-def _one_pattern(texts: pd.Series) -> bool:
-    return bool(texts.str.lower().str.replace(r"[\d\s]+", "", regex=True).nunique() == 1)
+
+def _category_order(stored: pd.Series, codes: Ints, names: list[str]) -> Ints:
+    """The indices that sort `names`: by the numbers stored behind them if there are any, and otherwise naturally."""
+    if isinstance(stored.dtype, pd.CategoricalDtype):
+        stored = stored.cat.codes
+    if pd.api.types.is_numeric_dtype(stored):
+        numbers = np.empty(len(names))
+        numbers[codes] = stored
+        return np.argsort(numbers)
+    keys = [(spelling.natural(name), name) for name in names]
+    order = sorted(range(len(names)), key=lambda index: keys[index])
+    return np.array(order, int)
+
+
+def _numbered_alike(texts: pd.Series) -> bool:
+    """Whether the texts differ only in their numbers, as "wave 1" and "Wave 2" do, or "2027-W09" and "2027-W10"."""
+    if not texts.str.fullmatch(r"\D*\d+|\d{4}\W?[WwQq]\d+").all():
+        return False
+    words = texts.str.lower().str.replace(r"[\d\s]+", "", regex=True)
+    return bool(words.nunique() == 1)

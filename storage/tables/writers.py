@@ -3,43 +3,58 @@
 import io
 import warnings
 from datetime import UTC, datetime
-from pathlib import PurePath
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
 from fieldwave.design.errors import InputError
-from fieldwave.storage.tables.readers import SPREADSHEETS
-from fieldwave.storage.tables.table import Table, to_text
+from fieldwave.storage.files import suffix_of
+from fieldwave.storage.tables.readers import JSON_FILES, SPREADSHEETS
+from fieldwave.storage.tables.table import Table, ValueLabels, to_text
 
 SHEET_ROWS = 1_048_575
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)  # stamped into files, so that the same table gives the same bytes
 _FORMULA = "[ \t\r\n]*[=+@-]"
-_HARMLESS = r"[+-]?[\d\s().,/-]*|-\d[\d.]*[eE][+-]?\d+"  # numbers and phone numbers, which uploads need unchanged
+# What starts like a formula but can call nothing: digits and punctuation, or a negative number with an exponent.
+# Uploads need such cells unchanged. It says what is safe, so it must not widen with what counts as a phone number.
+_HARMLESS = r"[+-]?[\d\s().,/-]*|-\d[\d.]*[eE][+-]?\d+"
 
 
 def defused(text: pd.Series) -> pd.Series:
-    """An apostrophe before whatever a spreadsheet would run as a formula."""
+    """The text with an apostrophe before whatever a spreadsheet would run as a formula."""
     risky = text.str.match(_FORMULA).fillna(False)
     if risky.any():
         risky &= ~text.str.fullmatch(_HARMLESS)
-    return text.mask(risky, "'" + text) if risky.any() else text
+    if not risky.any():
+        return text
+    return text.mask(risky, "'" + text)
 
 
 def undefused(text: pd.Series) -> pd.Series:
-    return text.str.replace(f"^'({_FORMULA})", r"\1", regex=True) if text.str.startswith("'").any() else text
+    """The text without the apostrophes that `defused` adds."""
+    if not text.str.startswith("'").any():
+        return text
+    return text.str.replace(f"^'({_FORMULA})", r"\1", regex=True)
 
 
 def to_csv(frame: pd.DataFrame) -> bytes:
-    columns = [to_text(column) if column.dtype == object else column for _, column in frame.items()]
-    columns = [defused(column) if isinstance(column.dtype, pd.StringDtype) else column for column in columns]
+    """UTF-8, with formulas defused. Text is quoted only if some cell or title needs it."""
     names = defused(pd.Series(frame.columns, dtype="str"))
-    table = pa.table([pa.array(column) for column in columns], names=list(names))
-    special = [c.str.contains('[",\r\n]').any() for c in [names, *columns] if isinstance(c.dtype, pd.StringDtype)]
-    quoting = "needed" if any(special) else "none"
+    texts = [names]
+    arrays = []
+    for _, column in frame.items():
+        if column.dtype == object:
+            column = to_text(column)
+        if isinstance(column.dtype, pd.StringDtype):
+            column = defused(column)
+            texts.append(column)
+        arrays.append(pa.array(column))
+    needs_quotes = any(text.str.contains('[",\r\n]').any() for text in texts)
+    quoting = "needed" if needs_quotes else "none"
+    options = pyarrow.csv.WriteOptions(quoting_style=quoting, quoting_header=quoting)
     sink = io.BytesIO()
-    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(quoting_style=quoting, quoting_header=quoting))
+    pyarrow.csv.write_csv(pa.table(arrays, names=list(names)), sink, options)
     return sink.getvalue()
 
 
@@ -48,7 +63,7 @@ def to_xlsx(frame: pd.DataFrame, *, titled: bool = True) -> bytes:
     import xlsxwriter
 
     if len(frame) > SHEET_ROWS:
-        raise InputError(f"A spreadsheet holds {SHEET_ROWS:,} rows, and a list has {len(frame):,}. Use CSV.")
+        raise InputError(f"A spreadsheet holds {SHEET_ROWS:,} rows, and a list has {len(frame):,}.", "Use CSV.")
     sink = io.BytesIO()
     with xlsxwriter.Workbook(sink, {"in_memory": True}) as book:
         book.set_properties({"created": _EPOCH})
@@ -57,7 +72,10 @@ def to_xlsx(frame: pd.DataFrame, *, titled: bool = True) -> bytes:
         sheet.freeze_panes(1, 0)
         for column, (title, cells) in enumerate(frame.items()):
             sheet.set_column(column, column, 22, text)
-            for row, cell in enumerate([title, *cells.tolist()] if titled else cells.tolist()):
+            values = cells.tolist()
+            if titled:
+                values.insert(0, title)
+            for row, cell in enumerate(values):
                 sheet.write_string(row, column, str(cell))
     return sink.getvalue()
 
@@ -66,7 +84,7 @@ def to_parquet(frame: pd.DataFrame) -> bytes:
     return bytes(frame.to_parquet(index=False))
 
 
-def to_stata(frame: pd.DataFrame, labels: dict[str, dict[float, str]] | None = None) -> bytes:
+def to_stata(frame: pd.DataFrame, labels: dict[str, ValueLabels] | None = None) -> bytes:
     sink = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about column names that had to become legal Stata names
@@ -76,16 +94,21 @@ def to_stata(frame: pd.DataFrame, labels: dict[str, dict[float, str]] | None = N
 
 def rewritten(table: Table) -> bytes:
     """A table in the format that its name says, with its cells as they are."""
-    suffix = PurePath(table.name).suffix.lower()
+    suffix = suffix_of(table.name)
     named = table.frame.set_axis(table.header, axis=1)
     if suffix == ".dta":
-        return to_stata(named, {table.header[position]: labels for position, labels in table.labels.items()})
+        labels_by_title = {table.header[position]: labels for position, labels in table.labels.items()}
+        return to_stata(named, labels_by_title)
     if suffix == ".parquet":
         return to_parquet(named)
-    if suffix in (".json", ".jsonl", ".ndjson"):
-        return str(table.as_text().to_json(orient="records", lines=suffix != ".json", force_ascii=False)).encode()
+    cells = table.as_text()
+    if suffix in JSON_FILES:
+        records: str = cells.to_json(orient="records", lines=suffix != ".json", force_ascii=False)
+        return records.encode()
     titled = any(table.header)
     if suffix in SPREADSHEETS:
-        return to_xlsx(table.as_text(), titled=titled)
-    text = str(table.as_text().to_csv(index=False, header=titled, sep=table.delimiter, lineterminator="\n"))
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # without the mark, Excel garbles accents
+        return to_xlsx(cells, titled=titled)
+    text: str = cells.to_csv(index=False, header=titled, sep=table.delimiter, lineterminator="\n")
+    if text.isascii():
+        return text.encode("ascii")
+    return text.encode("utf-8-sig")  # without the byte-order mark, Excel garbles accents

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
@@ -19,15 +19,29 @@ from fieldwave.methods.diagnostics.findings import SAME, rounding
 from fieldwave.methods.inference.log import Log
 from fieldwave.storage.tables.covariates import encode, fit_codebook
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
-from fieldwave.storage.tables.table import Table, cell_text, plain
+from fieldwave.storage.tables.table import Table, ValueLabels, cell_text, plain
 
 MAX_CELLS = 5_000_000
-ODD_ROWS = 0.005
+ODD_ROWS = 0.005  # the share of rows that may stray from their wave's propensities without the design being contextual
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Which column holds what. `propensity` is one column, one for each arm, or a pattern such as `p_*`."""
+    """Which column of a log holds what.
+
+    Attributes:
+        arm: The arm that was assigned.
+        wave: The wave's number or date.
+        outcome: One column, or the weight of each column in a sum.
+        propensity: One column with the assigned arm's propensity, or one for each arm. Those can be listed, given by
+            arm, or matched by a pattern such as `p_*`.
+        count: How many units the row stands for. Its outcome is then their number of successes.
+        sd: With `count`, the units' standard deviation. The outcome is then their mean.
+        strata: The columns whose combinations are the strata.
+        cluster: The group of units that was assigned as a whole.
+        covariates: What was known of the unit before assignment.
+        others: Any more columns that the log must have.
+    """
 
     arm: str
     wave: str
@@ -41,32 +55,51 @@ class Columns:
     others: Sequence[str] = ()
 
     def required(self) -> list[str]:
-        outcome = [self.outcome] if isinstance(self.outcome, str) else list(self.outcome or ())
-        given = self.propensity.values() if isinstance(self.propensity, Mapping) else self.propensity
-        propensities = [name for name in ([given] if isinstance(given, str) else given or ()) if "*" not in name]
-        named = [self.arm, self.wave, self.count, self.sd, self.cluster]
-        return [*filter(None, named), *outcome, *propensities, *self.strata, *self.covariates, *self.others]
+        """The columns that are given by name, and not by a pattern."""
+        single = [self.arm, self.wave, self.count, self.sd, self.cluster]
+        given = [name for name in single if name]
+        if isinstance(self.propensity, Mapping):
+            propensities = list(self.propensity.values())
+        else:
+            propensities = _names(self.propensity)
+        propensities = [name for name in propensities if "*" not in name]
+        return [*given, *_names(self.outcome), *propensities, *self.strata, *self.covariates, *self.others]
+
+
+def _names(given: str | Iterable[str] | None) -> list[str]:
+    if isinstance(given, str):
+        return [given]
+    return list(given or ())
 
 
 class LogFile:
+    """A log's table, with each row's `arm` and `wave` as an index into the names in `arms` and `waves`."""
+
     def __init__(self, source: FileOrFrame, columns: Columns) -> None:
-        self.table = open_table(source, columns.required())
+        table = open_table(source, columns.required())
+        self.table = table
         self.columns = columns
-        table = self.table
         if not len(table):
-            raise InputError(f"{table.name} has a header and no rows.")
+            raise InputError(f"{table.name} has a header and no rows.", "Export it again with its rows.")
         self.arm, self.arms = table.categories(columns.arm, MAX_ARMS)
         self._refuse_near_twins()
         self.wave, self.waves = table.ordered(columns.wave)
         self.propensity_columns = self._propensity_columns()
-        self.stratum = self._combined(columns.strata) if columns.strata else None
-        strata = 1 if self.stratum is None else int(self.stratum.max()) + 1
+        self.stratum: Ints | None = None
+        strata = 1
+        if columns.strata:
+            self.stratum = self._combined(columns.strata)
+            strata = int(self.stratum.max()) + 1
         if len(self.waves) * len(self.arms) * strata > MAX_CELLS:
-            raise InputError(f"{table.name}: waves × strata × arms is above {MAX_CELLS:,}, the limit.")
+            cause = f"{table.name}: waves × strata × arms is above {MAX_CELLS:,}, the limit."
+            raise InputError(cause, "Merge waves or strata.")
         self.codebook: list[Covariate] = fit_codebook(table, dict.fromkeys(columns.covariates, "auto"))
         self.codes: Codes = encode(table, self.codebook)
         if columns.count and (columns.covariates or columns.cluster):
-            raise InputError("Covariates and clusters need one row a unit, not counts.")
+            raise InputError(
+                "Covariates and clusters need one row a unit, not counts.",
+                "Leave them out, or give a row for each unit.",
+            )
 
     def _refuse_near_twins(self) -> None:
         """A slip in one cell would make a new arm, which could become the reference or the winner."""
@@ -74,140 +107,208 @@ class LogFile:
         folded = [unicodedata.normalize("NFKC", arm).casefold() for arm in self.arms]
         bare = [re.sub(r"[\W_]", "", name) for name in folded]
         for rare, common in permutations(np.argsort(counts, kind="stable"), 2):
-            slip = counts[rare] <= 2 and counts[common] >= 20 and not self.columns.count
-            if folded[rare] == folded[common] or (
-                slip and (bare[rare] == bare[common] or (len(bare[common]) > 2 and bare[common] in bare[rare]))
-            ):
-                cause = (
-                    f"two arms in '{self.columns.arm}' differ only in case or by stray characters. "
-                    "Spell each arm one way"
-                )
-                self.table.refuse(self.arm == rare, cause, seen=[self.arms[rare], self.arms[common]])
+            twins = folded[rare] == folded[common]
+            could_be_slip = counts[rare] <= 2 and counts[common] >= 20 and not self.columns.count
+            if could_be_slip and not twins:
+                contained = len(bare[common]) > 2 and bare[common] in bare[rare]
+                twins = bare[rare] == bare[common] or contained
+            if twins:
+                cause = f"two arms in '{self.columns.arm}' differ only in case or by stray characters"
+                seen = [self.arms[rare], self.arms[common]]
+                self.table.refuse(self.arm == rare, cause, "Spell each arm one way.", seen=seen)
 
     def _combined(self, names: Sequence[str]) -> Ints:
+        """A number for each row's combination of these columns."""
         keys = pd.DataFrame({index: self.table.categories(name)[0] for index, name in enumerate(names)})
         return np.asarray(keys.groupby(list(keys)).ngroup())
 
+    def _arm_labels(self) -> ValueLabels:
+        position = self.table.position(self.columns.arm)
+        return self.table.labels.get(position, {})
+
     def find_arm(self, name: object) -> int:
-        """By name or, in a Stata file, by the number behind the label."""
+        """An arm's index, by its name or, in a Stata file, by the number behind its label."""
         text = cell_text(name)
-        labels = self.table.labels.get(self.table.position(self.columns.arm), {})
-        for candidate in (text, {cell_text(code): label for code, label in labels.items()}.get(text)):
+        label_of = {cell_text(code): label for code, label in self._arm_labels().items()}
+        for candidate in (text, label_of.get(text)):
             if candidate in self.arms:
                 return self.arms.index(candidate)
-        raise InputError(f"'{text}' is not an arm in {self.table.name}. {suggest(text, self.arms)}")
+        raise InputError(f"'{text}' is not an arm in {self.table.name}.", suggest(text, self.arms))
 
     def arm_codes(self) -> list[str] | None:
-        labels = self.table.labels.get(self.table.position(self.columns.arm))
-        numbers = {label: cell_text(code) for code, label in labels.items()} if labels else None
-        return [numbers.get(arm, arm) for arm in self.arms] if numbers else None
+        """The number behind each arm's label in a Stata file. None if the arms have no labels."""
+        code_of = {label: cell_text(code) for code, label in self._arm_labels().items()}
+        if not code_of:
+            return None
+        return [code_of.get(arm, arm) for arm in self.arms]
 
     def _propensity_columns(self) -> list[str]:
-        """One column, or one for each arm in the arms' order. An arm with a column but no rows is added."""
+        """None, one, or one for each arm in the arms' order."""
         given = self.columns.propensity
-        if given is None or (isinstance(given, str) and "*" not in given):
-            return [given] if given else []
+        if given is None:
+            return []
+        if isinstance(given, Mapping):
+            return self._in_order_of_arms(given)
         if isinstance(given, str):
-            pattern = re.compile(re.escape(given).replace(r"\*", "(.+)", 1), re.IGNORECASE)
-            given = {match[1]: title for title in self.table.header if (match := pattern.fullmatch(title))}
-        elif not isinstance(given, Mapping):
-            if len(given) == 1:
-                return list(given)
-            longest = sorted(self.arms, key=len, reverse=True)
-            given = {
-                next((arm for arm in longest if plain(title).endswith(plain(arm))), title): title for title in given
-            }
-        titles = {plain(arm): title for arm, title in given.items()}
+            if "*" in given:
+                return self._in_order_of_arms(self._titles_matching(given))
+            return [given] if given else []
+        if len(given) == 1:
+            return list(given)
+        return self._in_order_of_arms({self._arm_ending(title): title for title in given})
+
+    def _titles_matching(self, pattern: str) -> dict[str, str]:
+        """The titles that match, by the text that stands in the place of the `*`."""
+        expression = re.escape(pattern).replace(r"\*", "(.+)", 1)
+        titles = {}
+        for title in self.table.header:
+            match = re.fullmatch(expression, title, re.IGNORECASE)
+            if match:
+                titles[match[1]] = title
+        return titles
+
+    def _arm_ending(self, title: str) -> str:
+        """The longest arm's name with which the title ends, or else the title itself."""
+        endings = [arm for arm in self.arms if plain(title).endswith(plain(arm))]
+        return max(endings, key=len, default=title)
+
+    def _in_order_of_arms(self, titles: Mapping[str, str]) -> list[str]:
+        """Titles that are given by an arm's name or number. An arm with a column but no rows is added to `arms`."""
+        title_of = {plain(arm): title for arm, title in titles.items()}
         codes = self.arm_codes() or self.arms
-        found = [titles.get(plain(arm)) or titles.get(plain(code)) for arm, code in zip(self.arms, codes, strict=True)]
-        if None in found:
-            raise InputError(
-                f"{self.table.name} has no propensity column for arm '{self.arms[found.index(None)]}'. "
-                "Each such column's name must end in its arm's, as in p_control."
-            )
-        unseen = {str(arm): title for arm, title in given.items() if title not in found}
+        found = []
+        for arm, code in zip(self.arms, codes, strict=True):
+            title = title_of.get(plain(arm)) or title_of.get(plain(code))
+            if not title:
+                raise InputError(
+                    f"{self.table.name} has no propensity column for arm '{arm}'.",
+                    "Each such column's name must end in its arm's, as in p_control.",
+                )
+            found.append(title)
+        unseen = {str(arm): title for arm, title in titles.items() if title not in found}
         self.arms = self.arms + list(unseen)
-        return [*filter(None, found), *unseen.values()]
+        return [*found, *unseen.values()]
 
     def outcome(self, column: str | Mapping[str, float] | None) -> tuple[Cells, Floats]:
         """Each row's outcomes, and its number of units."""
         table = self.table
-        parts = {column: 1.0} if isinstance(column, str) else column or {}
-        value = table.weighted_sum(parts)
-        if (huge := np.abs(value) > LARGEST).any():
-            table.refuse(huge, "the outcome is too large to compute with")
+        weights = {column: 1.0} if isinstance(column, str) else column
+        value = table.weighted_sum(weights or {})
+        huge = np.abs(value) > LARGEST
+        if huge.any():
+            table.refuse(huge, "the outcome is too large to compute with", "Correct it, or use larger units.")
         if not self.columns.count:
             return Cells.of(value), np.ones(len(table))
         count = table.numbers(self.columns.count, blanks=False)
-        if (bad := (count < 0) | (count % 1 != 0)).any():
-            table.refuse(bad, f"'{self.columns.count}' must be a whole number of units")
-        n = np.where(np.isnan(value), 0, count)
+        not_whole = (count < 0) | (count % 1 != 0)
+        if not_whole.any():
+            table.refuse(not_whole, f"'{self.columns.count}' must be a whole number of units")
+        observed = np.where(np.isnan(value), 0, count)
         value = np.nan_to_num(value)
         if self.columns.sd:
-            sd = table.numbers(self.columns.sd)
-            if (bad := (n > 1) & ~(sd >= 0)).any():
-                table.refuse(bad, f"'{self.columns.sd}' must be a standard deviation")
-            return Cells(n, value * (n > 0), np.maximum(n - 1, 0) * np.nan_to_num(sd) ** 2), count
-        if (bad := (value < 0) | (value > count) | (value % 1 != 0)).any():
-            table.refuse(bad, "with counts the outcome is the number of successes. For means, name the sd column too")
-        if value.max() == 1 and count.max() > 1 and pd.Series(self.wave * len(self.arms) + self.arm).duplicated().any():
-            raise InputError(
-                f"{table.name} seems to count 0s and 1s in separate rows. Give successes and a total instead."
-            )
-        rate = ratio(value, n)
-        return Cells(n, rate, n * rate * (1 - rate)), count
+            return self._from_means(value, observed, self.columns.sd), count
+        return self._from_successes(value, observed, count), count
+
+    def _from_means(self, mean: Floats, observed: Floats, sd_column: str) -> Cells:
+        """`observed` is how many of each row's units have an outcome."""
+        sd = self.table.numbers(sd_column)
+        unusable = (observed > 1) & ~(sd >= 0)
+        if unusable.any():
+            self.table.refuse(unusable, f"'{sd_column}' must be a standard deviation")
+        squares = np.maximum(observed - 1, 0) * np.nan_to_num(sd) ** 2
+        return Cells(observed, mean * (observed > 0), squares)
+
+    def _from_successes(self, successes: Floats, observed: Floats, count: Floats) -> Cells:
+        """`count` is each row's number of units, and `observed` how many of them have an outcome."""
+        impossible = (successes < 0) | (successes > count) | (successes % 1 != 0)
+        if impossible.any():
+            cause = "with counts the outcome is the number of successes"
+            self.table.refuse(impossible, cause, "For means, name the sd column too.")
+        if successes.max() == 1 and count.max() > 1:
+            wave_and_arm = pd.Series(self.wave * len(self.arms) + self.arm)
+            if wave_and_arm.duplicated().any():
+                cause = f"{self.table.name} seems to count 0s and 1s in separate rows."
+                raise InputError(cause, "Give successes and a total instead.")
+        rate = ratio(successes, observed)
+        return Cells(observed, rate, observed * rate * (1 - rate))
 
     def log(self, column: str | Mapping[str, float] | None = None) -> Log:
+        """The log with `column` as its outcome, or else with the declared one."""
         outcome, assigned = self.outcome(column or self.columns.outcome)
         log = Log(self.arms, self.waves, self.wave, self.arm, outcome, assigned, self.stratum)
         if self.codebook:
             log = replace(log, covariates=features(self.codebook, self.codes))
         if self.propensity_columns:
-            log = with_propensities(
-                log, np.column_stack([self.table.numbers(name) for name in self.propensity_columns])
-            )
+            propensities = [self.table.numbers(name) for name in self.propensity_columns]
+            log = with_propensities(log, np.column_stack(propensities))
         if not self.columns.cluster:
             return log
-        cluster = self.table.categories(self.columns.cluster)[0]
-        first = np.unique(cluster, return_index=True)[1]
-        if (split := log.cell != log.cell[first][cluster]).any():
-            self.table.refuse(split, f"one '{self.columns.cluster}' has several arms, waves or strata")
-        return log.by_cluster(cluster, first)
+        cluster, _ = self.table.categories(self.columns.cluster)
+        _, first_row = np.unique(cluster, return_index=True)
+        split = log.cell != log.cell[first_row][cluster]
+        if split.any():
+            cause = f"one '{self.columns.cluster}' has several arms, waves or strata"
+            self.table.refuse(split, cause, "Name as clusters only groups that were assigned as a whole.")
+        return log.by_cluster(cluster, first_row)
 
 
 def with_propensities(log: Log, values: Floats) -> Log:
-    """Keep one vector for each wave and stratum if that describes every row, and otherwise the rows' own."""
+    """The log with these propensities: one column for the assigned arm's, or one for each arm.
+
+    It keeps one vector for each wave and stratum if that describes nearly every row, and otherwise the rows' own.
+    """
+    if values.shape[1] > 1:
+        return _with_every_arms(log, values)
+    return _with_assigned_arms(log, values[:, 0])
+
+
+def _with_every_arms(log: Log, vectors: Floats) -> Log:
     waves, strata, arms = log.shape
-    table = np.full((waves * strata, arms), np.nan)
-    full = values.shape[1] > 1
-    own = values[np.arange(len(values)), log.arm] if full else values[:, 0]
-    where = log.cell // arms if full else (log.cell // arms, log.arm)
-    table[where] = values if full else own
-    given = values if full else own
-    if (np.abs(table[where] - given) > SAME).any():  # a few odd rows are a fault for the audit, not a contextual design
-        table[where] = (
-            pd.DataFrame(given)
-            .groupby(log.cell // (arms if full else 1))
-            .transform("median")
-            .to_numpy()
-            .reshape(given.shape)
-        )
-    if (np.abs(table[where] - given) > SAME).reshape(len(own), -1).any(1).mean() > ODD_ROWS:
-        rows = np.arange(len(values))
-        return replace(log, propensity=own, vectors=values if full else None, profile=rows if full else None)
-    if not full:  # what is left of the total belongs to the arms that nobody got
-        absent = np.isnan(table)
-        left = 1 - np.nansum(table, 1, keepdims=True)
-        table = np.where(absent & (left < arms * rounding(replace(log, propensity=own, table=table))), 0, table)
-        table = np.where(np.isnan(table) & (absent.sum(1, keepdims=True) == 1), left, table)
-    return replace(log, propensity=own, table=table.reshape(log.shape), every_arm=full)
+    rows = np.arange(len(vectors))
+    own = vectors[rows, log.arm]
+    table = _shared_by_group(vectors, log.cell // arms, (waves * strata, arms))
+    if table is None:
+        return replace(log, propensity=own, vectors=vectors, profile=rows)
+    return replace(log, propensity=own, table=table.reshape(log.shape), every_arm=True)
+
+
+def _with_assigned_arms(log: Log, own: Floats) -> Log:
+    waves, strata, arms = log.shape
+    by_cell = _shared_by_group(own[:, None], log.cell, (waves * strata * arms, 1))
+    if by_cell is None:
+        return replace(log, propensity=own, vectors=None, profile=None)
+    table = by_cell.reshape(waves * strata, arms)
+    # What is left of the total belongs to the arms that nobody got.
+    absent = np.isnan(table)
+    left = 1 - np.nansum(table, axis=1, keepdims=True)
+    tolerance = arms * rounding(replace(log, propensity=own, table=table))
+    table = np.where(absent & (left < tolerance), 0, table)
+    one_absent = absent.sum(axis=1, keepdims=True) == 1
+    table = np.where(np.isnan(table) & one_absent, left, table)
+    return replace(log, propensity=own, table=table.reshape(log.shape), every_arm=False)
+
+
+def _shared_by_group(values: Floats, group: Ints, shape: tuple[int, int]) -> Floats | None:
+    """For each group, the values that its rows share; NaN if it has no rows. None if too many rows have others."""
+    shared = np.full(shape, np.nan)
+    shared[group] = values
+    differs = np.abs(shared[group] - values) > SAME
+    if differs.any():  # a few odd rows are a fault for the audit, not a contextual design
+        shared[group] = pd.DataFrame(values).groupby(group).transform("median").to_numpy()
+        differs = np.abs(shared[group] - values) > SAME
+    odd_rows = differs.any(axis=1)
+    if odd_rows.mean() > ODD_ROWS:
+        return None
+    return shared
 
 
 def arm_levels(table: Table, arm: Ints, column: str) -> list[str]:
-    """A factor's level in each arm."""
+    """The level that each arm has of the factor in `column`. `arm` is each row's arm."""
     code, names = table.categories(column)
     level = np.zeros(int(arm.max()) + 1, int)
     level[arm] = code
-    if (varies := level[arm] != code).any():
-        table.refuse(varies, f"the factor '{column}' has several levels within one arm")
+    varies = level[arm] != code
+    if varies.any():
+        cause = f"the factor '{column}' has several levels within one arm"
+        table.refuse(varies, cause, "Give each combination of levels its own arm.")
     return [names[each] for each in level]

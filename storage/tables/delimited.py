@@ -50,11 +50,15 @@ def read_delimited_grid(text: str, name: str) -> Table:
     lines = []
     try:
         for last_line, cells in _records(text, delimiter):
-            rows.append(cells or [""])
+            rows.append(cells)
             lines.append(last_line)
     except _BadQuote as error:
         raise InputError(f"{name}, line {error.line}: a quotation mark is not properly closed.", _MEND_QUOTE) from None
-    check_width(name, max(map(len, rows), default=0))
+    width = max([1, *map(len, rows)])
+    check_width(name, width)
+    for cells in rows:
+        if len(cells) < width:
+            cells += [""] * (width - len(cells))
     return Table.untitled(name, pd.DataFrame(rows), lines, delimiter=delimiter, word="line")
 
 

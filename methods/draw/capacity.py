@@ -1,6 +1,7 @@
 """Limits on how many units an arm, or a set of arms, takes in one wave."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -10,11 +11,16 @@ from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats, Ints, ratio
 
 UNLIMITED = 10**9
+NEGLIGIBLE = 1e-4  # of a unit: an excess this small is rounding
+LEAST_FACTOR = 1e-150  # a factor that falls this far belongs to a limit that cannot be kept
 
 
 @dataclass(frozen=True)
 class Capacity:
-    """Each arm has a limit of its own and belongs to one group, which has a limit too."""
+    """Each arm has a limit of its own and belongs to one group, which has a limit too.
+
+    Group 0 holds the arms that share no limit. A load is a number of units for each arm, (..., arm).
+    """
 
     arms: list[str]
     own: Floats  # (..., arm)
@@ -28,16 +34,20 @@ class Capacity:
         shared = [UNLIMITED]
         for name, limit in design.capacity.items():
             if limit.arms:
-                group[[design.arms.index(arm) for arm in limit.arms]] = len(shared)
+                members = [design.arms.index(arm) for arm in limit.arms]
+                group[members] = len(shared)
                 shared.append(limit.limit)
             else:
                 own[design.arms.index(name)] = limit.limit
         return cls(design.arms, own, group, np.array(shared, float))
 
     def by_group(self, load: Floats) -> Floats:
-        return load @ np.eye(self.shared.shape[-1])[self.group]
+        """The load summed within each group."""
+        membership = np.eye(self.shared.shape[-1])[self.group]
+        return load @ membership
 
     def less(self, load: Floats) -> "Capacity":
+        """The room that is left beside `load`."""
         return Capacity(self.arms, self.own - load, self.group, self.shared - self.by_group(load))
 
     def scaled(self, factor: float) -> "Capacity":
@@ -45,69 +55,99 @@ class Capacity:
 
     def total(self, usable: Floats) -> Floats:
         """The most units that the usable arms (1 or 0) can take."""
-        return np.asarray(np.minimum(self.by_group(self.own * usable), self.shared).sum(-1))
+        room_in_arms = self.by_group(self.own * usable)
+        return np.asarray(np.minimum(room_in_arms, self.shared).sum(-1))
 
     def excess(self, load: Floats) -> Floats:
         """By how much each arm, or its group, is over its limit."""
-        return np.maximum(load - self.own, (self.by_group(load) - self.shared)[..., self.group])
+        group_excess = self.by_group(load) - self.shared
+        return np.maximum(load - self.own, group_excess[..., self.group])
 
     def refuse(self, load: Floats, what: str) -> None:
+        """Raise an InputError if `load` is over a limit. `what` names the load in the message."""
         excess = self.excess(load).reshape(-1, len(self.arms)).max(0)
-        if excess.max() > 1e-4:
-            names = ", ".join(arm for arm, over in zip(self.arms, excess, strict=True) if over > 1e-4)
+        if excess.max() > NEGLIGIBLE:
+            names = ", ".join(compress(self.arms, excess > NEGLIGIBLE))
+            places = np.ceil(excess.max())
             raise InputError(
-                f"capacity: {what} needs about {np.ceil(excess.max()):,.0f} more places than the limit on {names}. "
-                "Raise the limit, or lower the wave's size or the floor."
+                f"capacity: {what} needs about {places:,.0f} more places than the limit on {names}.",
+                "Raise the limit, or lower the wave's size or the floor.",
             )
 
     def multipliers(self, kernel: Floats, mass: Floats, start: Floats, steps: int, tolerance: float) -> Floats:
-        """Sinkhorn scaling with upper limits: column factors u ≤ 1 for which rows ∝ kernel × u fit.
+        """A factor of at most 1 for each arm, by Sinkhorn scaling with upper limits.
 
-        `kernel` is (..., row, arm) and `mass` (..., row). An arm's factor is below 1 only where a limit binds.
+        If each row spreads its units over the arms in proportion to kernel × factor, the limits are kept. An arm's
+        factor is below 1 only where a limit binds.
+
+        Args:
+            kernel: (..., row, arm), how strongly each row is drawn to each arm.
+            mass: (..., row), the units in each row.
+            start: (..., arm), the first guess at the factors.
+            steps: The most steps to take.
+            tolerance: The search ends once a step moves no arm's load by more units than this.
         """
-        u = start
+        factors = start
         for _ in range(steps):
-            totals = (kernel @ u[..., None])[..., 0]
-            demand = (ratio(mass, totals)[..., None, :] @ kernel)[..., 0, :]
-            last, u = u, np.maximum(self._admitted(demand), 1e-150)
-            if np.abs((u - last) * demand).max() <= tolerance or u.min() <= 1e-150:  # settled, or never will be
+            row_totals = (kernel @ factors[..., None])[..., 0]
+            row_scales = ratio(mass, row_totals)
+            demand = (row_scales[..., None, :] @ kernel)[..., 0, :]
+            previous = factors
+            factors = np.maximum(self._admitted(demand), LEAST_FACTOR)
+            moved = np.abs((factors - previous) * demand).max()
+            if moved <= tolerance or factors.min() <= LEAST_FACTOR:
                 break
-        return u
+        return factors
 
     def _admitted(self, demand: Floats) -> Floats:
-        """min(own limit / demand, the group's factor), where that factor fills the group with the arms not yet full."""
-        own = np.maximum(self.own, 1e-30) / np.maximum(demand, 1e-250)
-        factor = np.ones(demand.shape)
-        if self.shared.shape[-1] > 1:
-            full = np.zeros(demand.shape, bool)
-            while True:
-                room = np.maximum(self.shared - self.by_group(self.own * full), 1e-30)
-                factor = np.minimum(room / np.maximum(self.by_group(demand * ~full), 1e-250), 1)[..., self.group]
-                if not (newly := (own < factor) & ~full).any():
-                    break
-                full |= newly
-        return np.minimum(own, factor)
+        """The share of each arm's demand that fits: the lesser of what its own limit and its group's allow."""
+        own_share = np.maximum(self.own, 1e-30) / np.maximum(demand, 1e-250)
+        if self.shared.shape[-1] == 1:
+            return np.minimum(own_share, 1.0)
+        # An arm is full if its own limit binds first. The other arms of its group share the room that it leaves.
+        full = np.zeros(demand.shape, bool)
+        while True:
+            room = np.maximum(self.shared - self.by_group(self.own * full), 1e-30)
+            wanted = np.maximum(self.by_group(demand * ~full), 1e-250)
+            group_share = np.minimum(room / wanted, 1)[..., self.group]
+            newly_full = (own_share < group_share) & ~full
+            if not newly_full.any():
+                return np.minimum(own_share, group_share)
+            full |= newly_full
 
     def fit(self, probabilities: Floats, floors: Floats, sizes: Ints) -> Floats:
-        """The nearest probabilities (..., profile, arm), in relative entropy, whose expected counts are within the
-        limits. `floors` are kept; an arm whose floor is 0 and whose probability is 0 stays closed.
+        """The nearest probabilities, in relative entropy, whose expected counts are within the limits.
+
+        Args:
+            probabilities: (..., profile, arm). An arm whose probability and floor are 0 stays closed.
+            floors: The least probabilities, which are kept.
+            sizes: (..., profile), the units that share each row of probabilities.
         """
 
-        def load(values: Floats) -> Floats:
-            return np.asarray((sizes[..., None] * values).sum(-2))
+        def load(shares: Floats) -> Floats:
+            return np.asarray((sizes[..., None] * shares).sum(-2))
 
-        # Weights are whole billionths, so leave room for their rounding unless the wave needs every place.
         units = sizes.sum(-1)
-        usable = np.asarray((probabilities > 0).any(-2), float)
-        margin = 1e-9 * len(self.arms) * units[..., None] * usable
-        limits = self.less(margin * (self.less(margin).total(usable) >= units)[..., None])
+        is_open = probabilities > 0
+        usable = np.asarray(is_open.any(-2), float)
+        limits = self._less_rounding(units, usable)
         if (limits.excess(load(probabilities)) <= 0).all():
             return probabilities
         self.refuse(load(floors), "the floor")
-        room, free = limits.less(load(floors)), 1 - floors.sum(-1)
-        kernel = np.maximum(probabilities - floors, 0) + 1e-6 * (probabilities > 0)
-        u = room.multipliers(kernel, sizes * free, np.ones(usable.shape), 20_000, 1e-10 * float(units.max()))
-        kernel *= u[..., None, :]
-        fitted = floors + free[..., None] * ratio(kernel, kernel.sum(-1, keepdims=True))
+
+        # Only what lies above the floors is moved between arms.
+        room = limits.less(load(floors))
+        movable = 1 - floors.sum(-1)
+        kernel = np.maximum(probabilities - floors, 0) + 1e-6 * is_open
+        tolerance = 1e-10 * float(units.max())
+        factors = room.multipliers(kernel, sizes * movable, np.ones(usable.shape), 20_000, tolerance)
+        kernel *= factors[..., None, :]
+        fitted = floors + movable[..., None] * ratio(kernel, kernel.sum(-1, keepdims=True))
         self.refuse(load(fitted), "this wave, given the arms that its units can have,")
         return np.asarray(fitted)
+
+    def _less_rounding(self, units: Ints, usable: Floats) -> "Capacity":
+        """Weights are whole billionths, so leave room for their rounding, unless the wave needs every place."""
+        margin = 1e-9 * len(self.arms) * units[..., None] * usable
+        can_spare = self.less(margin).total(usable) >= units
+        return self.less(margin * can_spare[..., None])

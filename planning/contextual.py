@@ -1,7 +1,6 @@
-"""Plans that need a pilot's rows: contextual rules on semi-synthetic people, and rollouts on a past panel."""
+"""Plans for contextual rules, whose shares depend on the person, tried on people resampled from a pilot."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,88 +10,103 @@ from fieldwave.design.model import Design
 from fieldwave.methods.covariates import features
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.policies import model
-from fieldwave.methods.simulation import rollouts as rollouts
 from fieldwave.methods.simulation import search
 from fieldwave.methods.simulation.contextual import Job, Population
 from fieldwave.methods.simulation.performance import Sums, with_errors
-from fieldwave.planning.truth import read_pilot
+from fieldwave.planning.past_data import require_affordable, require_pilot_alone
+from fieldwave.planning.request import PlanRequest
+from fieldwave.planning.truth import Pilot, read_pilot
+from fieldwave.reports.plan_wording import contextual_recommendation
 from fieldwave.reports.results.plan import Plan, to_paste
 from fieldwave.storage.tables.covariates import encode, fit_codebook
-from fieldwave.storage.tables.readers import FileOrFrame
 
+REPLICATES = 40  # unless the request says
 MAX_UNITS = 2e7  # simulated one by one, for each design
-Simulate = Callable[[Sequence[Sequence[Any]]], list[Sums]]
+USUAL_RULES = ("thompson", "linear_thompson", "tree_bagging")
+MEASURES = ("mean_outcome", "regret", "policy_value", "gain_over_best_arm", "best_arm_rate")
 
 
-def _require_affordable(design: Design, replicates: int, limit: float) -> None:
-    if replicates * sum(design.waves.sizes) > limit:
-        raise InputError(f"At this design's size the limit is {limit // sum(design.waves.sizes):,.0f} replicates.")
+def plan_contextual(design: Design, request: PlanRequest) -> Plan:
+    """Compare rules by the policy that they learn, and by how they serve the participants meanwhile.
 
-
-def plan_contextual(
-    design: Design, pilot: FileOrFrame, compare: Sequence[str], replicates: int, seed: int, simulate: Simulate
-) -> Plan:
-    """The truth is a linear model for each arm fitted to the pilot, with the pilot's people and residuals resampled."""
-    own = Engine(design).kind
-    if (
-        design.roster.repeat
-        or design.roster.cluster
-        or design.roster.unavailable
-        or design.roster.strata
-        or design.stop
-    ):
-        raise InputError(
-            "Contextual designs are planned without repeat, clusters, unavailable, strata or a stopping rule."
-        )
-    _require_affordable(design, replicates, MAX_UNITS)
-    kinds = dict.fromkeys(["uniform", *(compare or [own, "thompson", "linear_thompson", "tree_bagging"])])
-    designs = {kind: design if kind == own else search.variant(design, {"kind": kind}) for kind in kinds}
-    table, arm, outcome = read_pilot(design, pilot, list(design.roster.covariates))
-    codebook = fit_codebook(table, design.roster.covariates)
-    binary = design.binary
-    sign = design.outcome.sign
-    codes = encode(table, codebook)
-    merit = outcome if sign > 0 else binary - outcome
-    x = model.with_intercept(features(codebook, codes))
-    means = x @ model.coefficients(model.moments(x, arm, merit - merit.mean(), len(design.arms))).T + merit.mean()
-    world = Population(
-        codebook,
-        codes,
-        np.clip(means, 0, 1) if binary else means,
-        None if binary else merit - means[np.arange(len(arm)), arm],
-    )
-    upright = {"outcome": design.outcome.model_copy(update={"better": "higher"})}
-    results = simulate(
-        [
-            [Job(each.model_copy(update=upright), world, (seed, run)) for run in range(replicates)]
-            for each in designs.values()
-        ]
-    )
-    measures = {
-        name: name for name in ("mean_outcome", "regret", "policy_value", "gain_over_best_arm", "best_arm_rate")
-    }
-    found = pd.DataFrame(
-        {"design": kind, "rule": kind} | with_errors(sums, measures)
-        for kind, sums in zip(designs, results, strict=True)
-    )
-    # Of the designs that learn about as well as the best, the one that serves its participants best.
-    sound = found[found["policy_value"] >= found["policy_value"].max() - 2 * found["policy_value_error"]]
-    best = sound["mean_outcome"].idxmax()
-    for name in ("mean_outcome", "policy_value"):
-        found[name] = found[name] if sign > 0 else binary - found[name]
-    ours, plain = found.loc[best], found.loc[0]
+    The truth is a linear model for each arm fitted to the pilot, with the pilot's people and residuals resampled.
+    """
+    source = require_pilot_alone(request)
+    replicates = request.replicates or REPLICATES
+    _require_plain_roster(design)
+    require_affordable(design, replicates, MAX_UNITS)
+    designs = _designs_by_rule(design, request.compare)
+    pilot = read_pilot(design, source, list(design.roster.covariates))
+    population = _population(design, pilot)
+    batches = [_jobs(each, population, replicates, request.seed) for each in designs.values()]
+    table = _design_table(list(designs), request.simulate(batches))
+    best = _best_rule(table)
+    if design.outcome.sign < 0:  # from merit back to the outcome
+        for name in ("mean_outcome", "policy_value"):
+            table[name] = design.binary - table[name]
     return Plan(
         name=design.name,
         replicates=replicates,
-        truth=f"The truth is a linear model for each arm, fitted to a pilot of {len(arm):,}.",
-        summary=[
-            f"To learn a policy while serving the participants, use {ours.design}.",
-            f"The policy learned is worth {ours.policy_value:.4g} (a plain trial's: "
-            f"{plain.policy_value:.4g}), "
-            f"and the mean outcome during the study is {ours.mean_outcome:.4g} ({plain.mean_outcome:.4g}).",
-        ],
+        truth=f"The truth is a linear model for each arm, fitted to a pilot of {len(pilot.arm):,}.",
+        summary=contextual_recommendation(table, best),
         warnings=["The fitted truth includes some of the pilot's noise, so it overstates what targeting can gain."],
-        recommended=ours.design,
-        yaml=to_paste(designs[ours.design]),
-        designs=found,
+        recommended=best,
+        yaml=to_paste(designs[best]),
+        designs=table,
     )
+
+
+def _require_plain_roster(design: Design) -> None:
+    roster = design.roster
+    if roster.repeat or roster.cluster or roster.unavailable or roster.strata or design.stop:
+        raise InputError(
+            "Contextual designs are planned without repeat, clusters, unavailable, strata or a stopping rule."
+        )
+
+
+def _designs_by_rule(design: Design, compare: Sequence[str]) -> dict[str, Design]:
+    """A plain trial first. Unless rules are named, the usual ones follow the user's own."""
+    own = Engine(design).kind
+    kinds = compare or [own, *USUAL_RULES]
+    designs = {}
+    for kind in dict.fromkeys(["uniform", *kinds]):
+        designs[kind] = design if kind == own else search.variant(design, {"kind": kind})
+    return designs
+
+
+def _population(design: Design, pilot: Pilot) -> Population:
+    """The pilot's people, with their fitted merit under each arm. Merit is the outcome, turned so higher is better."""
+    codebook = fit_codebook(pilot.table, design.roster.covariates)
+    codes = encode(pilot.table, codebook)
+    merit = pilot.outcome
+    if design.outcome.sign < 0:
+        merit = design.binary - pilot.outcome  # 1 − y keeps a binary outcome binary; otherwise −y
+    x = model.with_intercept(features(codebook, codes))
+    moments = model.moments(x, pilot.arm, merit - merit.mean(), len(design.arms))
+    means = x @ model.coefficients(moments).T + merit.mean()
+    if design.binary:
+        return Population(codebook, codes, np.clip(means, 0, 1), residuals=None)
+    fitted = means[np.arange(len(merit)), pilot.arm]
+    return Population(codebook, codes, means, residuals=merit - fitted)
+
+
+def _jobs(design: Design, population: Population, replicates: int, seed: int) -> list[Job]:
+    """One job for each study. The population's outcome is merit, so the simulated design takes higher as better."""
+    outcome = design.outcome.model_copy(update={"better": "higher"})
+    upright = design.model_copy(update={"outcome": outcome})
+    return [Job(upright, population, (seed, run)) for run in range(replicates)]
+
+
+def _design_table(kinds: list[str], results: list[Sums]) -> pd.DataFrame:
+    measures = {name: name for name in MEASURES}
+    return pd.DataFrame(
+        {"design": kind, "rule": kind} | with_errors(sums, measures) for kind, sums in zip(kinds, results, strict=True)
+    )
+
+
+def _best_rule(table: pd.DataFrame) -> str:
+    """Of the rules that learn about as well as the best, the one that serves its participants best."""
+    value = table["policy_value"]
+    learns_well = value >= value.max() - 2 * table["policy_value_error"]
+    row = table.loc[learns_well, "mean_outcome"].idxmax()
+    return str(table.loc[row, "design"])

@@ -11,12 +11,18 @@ from fieldwave.methods.simulation.performance import Sums, merged
 
 
 class Work(Protocol):
+    """A job: some simulated studies, whose result depends on nothing outside it."""
+
     def run(self) -> Sums: ...
 
 
 Runner = Callable[[Sequence[Work]], Iterable[Sums]]  # results in the order of the jobs
 
-Progress = Callable[[int, int], None]
+Progress = Callable[[int, int], None]  # told the jobs done, and the jobs in all
+
+
+def no_progress(done: int, total: int) -> None:
+    """Show nothing."""
 
 
 def on_all_cores(jobs: Sequence[Work]) -> Iterable[Sums]:
@@ -31,11 +37,14 @@ def on_all_cores(jobs: Sequence[Work]) -> Iterable[Sums]:
 
 def run_all(batches: Sequence[Sequence[Work]], runner: Runner, progress: Progress) -> list[Sums]:
     """The merged results of each batch of jobs."""
-    owners = [index for index, batch in enumerate(batches) for _ in batch]
+    jobs: list[Work] = []
+    batch_of_job: list[int] = []
+    for index, batch in enumerate(batches):
+        jobs += batch
+        batch_of_job += [index] * len(batch)
     totals: list[Sums] = [{} for _ in batches]
-    for done, (owner, sums) in enumerate(
-        zip(owners, runner([job for batch in batches for job in batch]), strict=True), 1
-    ):
-        totals[owner] = merged([totals[owner], sums])
-        progress(done, len(owners))
+    results = zip(batch_of_job, runner(jobs), strict=True)
+    for done, (index, sums) in enumerate(results, 1):
+        totals[index] = merged([totals[index], sums])
+        progress(done, len(jobs))
     return totals

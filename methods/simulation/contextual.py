@@ -27,18 +27,29 @@ class Population:
     means: Floats
     residuals: Floats | None  # resampled; None for a binary outcome
 
+    def outcomes(self, kind: Ints, arm: Ints, random: np.random.Generator) -> Floats:
+        """An outcome for each person, given their kind and their arm."""
+        mean = self.means[kind, arm]
+        if self.residuals is None:
+            return np.asarray(random.random(len(mean)) < mean, float)
+        return np.asarray(mean + random.choice(self.residuals, len(mean)))
+
 
 class Course(NamedTuple):
+    """What happened in one study, with a row for each participant."""
+
     history: History
     kind: Ints  # of each row
     vectors: Floats  # (row, arm) propensities
 
 
 def run_study(design: Design, population: Population, random: np.random.Generator) -> Course:
+    """One study, whose every wave is a fresh sample of the population."""
     engine = Engine(design, COARSE)
     arms = len(design.arms)
     history = History.empty(population.codebook)
     past = Cells(*np.zeros((3, 1, arms)))
+    fixed = design.draw == "fixed"
     kinds = []
     vectors = []
     for wave, size in enumerate(design.waves.sizes):
@@ -49,18 +60,13 @@ def run_study(design: Design, population: Population, random: np.random.Generato
         if engine.contextual:
             profile, weights, notes = engine.contextual_weights(history, cohort, wave + 1)
         else:
-            profile = 0 * kind
+            profile = np.zeros_like(kind)
             weights = engine.weights(past, wave + 1, np.array([size]))
-        arm = draw_arms(
-            random.bytes(32), unit, profile, weights, fixed=design.draw == "fixed", capacity=engine.capacity
-        )
-        mean = population.means[kind, arm]
-        outcome = (
-            (random.random(size) < mean) * 1.0
-            if population.residuals is None
-            else mean + random.choice(population.residuals, size)
-        )
-        past = engine.remember(past, Cells.tabulate(arm, (1, arms), Cells.of(outcome)))
+        key = random.bytes(32)
+        arm = draw_arms(key, unit, profile, weights, fixed=fixed, capacity=engine.capacity)
+        outcome = population.outcomes(kind, arm, random)
+        cells = Cells.tabulate(arm, (1, arms), Cells.of(outcome))
+        past = engine.remember(past, cells)
         history = history.then(cohort, arm, outcome, weights[profile, arm] / TOTAL, notes)
         kinds.append(kind)
         vectors.append(weights[profile] / TOTAL)
@@ -68,21 +74,30 @@ def run_study(design: Design, population: Population, random: np.random.Generato
 
 
 class Job(NamedTuple):
+    """One study: how its participants fare, and the true worth of the policy that is learned from it."""
+
     design: Design
     population: Population
     seed: tuple[int, ...]
 
     def run(self) -> Sums:
-        history, kind, _ = run_study(self.design, self.population, np.random.default_rng(self.seed))
+        course = run_study(self.design, self.population, np.random.default_rng(self.seed))
+        history = course.history
+        is_evaluation_wave = np.array([bool(notes.evaluation) for notes in history.notes])
+        learning = history.where(~is_evaluation_wave[history.wave])
+        policy = final_policy(learning, self.design)
+
         means = self.population.means
-        evaluated = np.array([bool(notes.evaluation) for notes in history.notes])
-        policy = final_policy(history.where(~evaluated[history.wave]), self.design)
-        value = np.take_along_axis(means, policy.assign(history.codebook, self.population.codes)[:, None], 1).mean()
+        received = means[course.kind, history.arm]
+        best_possible = means.max(1)[course.kind]
+        policy_arm = policy.assign(history.codebook, self.population.codes)
+        policy_value = np.take_along_axis(means, policy_arm[:, None], 1).mean()
+        arm_values = means.mean(0)
         measures = {
-            "mean_outcome": means[kind, history.arm].mean(),
-            "regret": (means.max(1)[kind] - means[kind, history.arm]).mean(),
-            "policy_value": value,
-            "gain_over_best_arm": value - means.mean(0).max(),
-            "best_arm_rate": policy.best_arm == means.mean(0).argmax(),
+            "mean_outcome": received.mean(),
+            "regret": (best_possible - received).mean(),
+            "policy_value": policy_value,
+            "gain_over_best_arm": policy_value - arm_values.max(),
+            "best_arm_rate": policy.best_arm == arm_values.argmax(),
         }
-        return {name: summed(name, np.array([each], float)) for name, each in measures.items()}
+        return {name: summed(np.array([value], float)) for name, value in measures.items()}

@@ -1,4 +1,8 @@
-"""How well a design does over simulated studies. A job's result depends on the job alone, not on who runs it."""
+"""How well a design does over simulated studies. A job's result depends on the job alone, not on who runs it.
+
+A measure is a number that each simulated study yields, such as whether it picked the best arm. Jobs return sums of
+measures and not the measures themselves, so that their results can be added and memory does not grow with replicates.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods.arrays import Floats, ratio
+from fieldwave.methods.arrays import Bools, Floats, ratio
 from fieldwave.methods.inference.batched import Pairs
-from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.inference.statistic import Normal, Question
 from fieldwave.methods.inference.winner import arm_effects
 from fieldwave.methods.simulation.studies import Studies, Truth, simulate
 
@@ -16,10 +20,19 @@ METHODS = ("bols", "aw_aipw", "ols")
 Z_EDGES = np.linspace(-4, 4, 33)
 CHUNK_CELLS = 200_000  # small enough for the processor's cache to help, and for memory not to grow with replicates
 
-Sums = dict[str, Floats]  # for each measure: count, sum and sum of squares; for each statistic: its histogram
+Sums = dict[str, Floats]  # by a measure's name, what `summed` or `binned` gives
+
+
+class Average(NamedTuple):
+    """A measure's mean over replicates, and the Monte Carlo standard error of that mean."""
+
+    mean: float
+    error: float
 
 
 class Job(NamedTuple):
+    """Some replicates of one design. Each estimator's measures are named after it, as in "bols power"."""
+
     design: Design
     truth: Truth
     replicates: int
@@ -27,78 +40,122 @@ class Job(NamedTuple):
 
     def run(self) -> Sums:
         studies = simulate(self.design, self.truth, self.replicates, np.random.default_rng(self.seed))
-        return {name: summed(name, values) for name, values in measure(self.design, studies).items()}
+        return _assignment_sums(self.design, studies) | _estimator_sums(self.design, studies)
 
 
 def split(design: Design, truth: Truth, replicates: int, *seed: int) -> list[Job]:
-    width = design.waves.count + (truth.noise[0].shape[-1] if truth.noise else 0) + 16
-    chunk = int(np.clip(2 * CHUNK_CELLS // (width * truth.means.size), 1, 2000))
-    return [Job(design, truth, min(chunk, replicates - start), (*seed, start)) for start in range(0, replicates, chunk)]
+    """The replicates as jobs of a size that depends on the design and the truth alone, each with a seed of its own."""
+    noise_points = truth.noise.points if truth.noise else 0
+    cells_in_study = (design.waves.count + noise_points + 16) * truth.means.size
+    chunk = int(np.clip(2 * CHUNK_CELLS // cells_in_study, 1, 2000))
+    starts = range(0, replicates, chunk)
+    return [Job(design, truth, min(chunk, replicates - start), (*seed, start)) for start in starts]
 
 
-def measure(design: Design, studies: Studies) -> dict[str, Floats]:
-    """One value for each replicate. Contrasts are of the truly best other arm with the reference."""
+def _active(design: Design) -> Bools:
+    return np.isin(design.arms, design.active)
+
+
+def _merit(design: Design, studies: Studies) -> Floats:
+    """The true means (replicate, arm), turned so that higher is better. A retired arm is worst of all."""
+    return np.where(_active(design), design.outcome.sign * studies.means, -np.inf)
+
+
+def _assignment_sums(design: Design, studies: Studies) -> Sums:
+    """Which arm each study picks, and how its participants fare. An arm's regret is its shortfall from the best."""
     tally = studies.tally
-    sign = design.outcome.sign
-    base = design.reference_index
-    active = np.isin(design.arms, design.active)
-    merit = np.where(active, sign * studies.means, -np.inf)
-    rows = np.arange(len(studies.means))
-    picked = np.where(active & (tally.totals.n > 0), sign * arm_effects(tally), -np.inf).argmax(-1)
-    assigned = tally.assigned.sum((1, 2))
+    active = _active(design)
+    merit = _merit(design, studies)
     regret = np.where(active, merit.max(-1, keepdims=True) - merit, 0)
-    found = {
-        "best_arm_rate": (regret[rows, picked] == 0) * 1.0,
-        "mean_outcome": (assigned * studies.means).sum(-1) / assigned.sum(-1),
-        "simple_regret": regret[rows, picked],
-        "cumulative_regret": (assigned * regret).sum(-1),
-        "units": assigned.sum(-1),
+    eligible = active & (tally.totals.n > 0)
+    apparent_merit = np.where(eligible, design.outcome.sign * arm_effects(tally), -np.inf)
+    picked = apparent_merit.argmax(-1)
+    simple_regret = regret[np.arange(len(picked)), picked]
+    assigned = tally.assigned.sum((1, 2))
+    units = assigned.sum(-1)
+    return {
+        "best_arm_rate": summed((simple_regret == 0).astype(float)),
+        "mean_outcome": summed((assigned * studies.means).sum(-1) / units),
+        "simple_regret": summed(simple_regret),
+        "cumulative_regret": summed((assigned * regret).sum(-1)),
+        "units": summed(units),
     }
-    rival = np.where(np.arange(len(design.arms)) == base, -np.inf, merit).argmax(-1)
-    effect = (studies.means[rows, rival] - studies.means[:, base])[:, None]
-    pairs = Pairs(tally.take(np.column_stack([np.full(len(rows), base), rival])), 0, [1])
-    margin, level = design.analysis.margin, design.analysis.level
+
+
+def _estimator_sums(design: Design, studies: Studies) -> Sums:
+    """How each estimator does on one contrast: of the rival, which is the truly best other arm, with the reference."""
+    reference = design.reference_index
+    is_reference = np.arange(len(design.arms)) == reference
+    rival = np.where(is_reference, -np.inf, _merit(design, studies)).argmax(-1)
+    replicates = len(rival)
+    effect = studies.means[np.arange(replicates), rival] - studies.means[:, reference]
+    two_arms = np.column_stack([np.full(replicates, reference), rival])
+    pairs = Pairs(studies.tally.take(two_arms), 0, [1])
+    sums: Sums = {}
     for method in METHODS:
-        statistic = getattr(pairs, method)()
-        result = statistic.infer(Question(level, margin, design.stop is not None and method != "ols"))
-        centre, se = statistic.at(effect)
-        beyond = np.where(effect >= margin, result.ci_low > margin, result.ci_high < margin)
-        measures = {
-            "power": beyond * 1.0,
-            "ci_width": result.ci_high - result.ci_low,
-            "bias": result.estimate - effect,
-            "coverage": np.where(
-                np.isnan(result.ci_low), np.nan, (result.ci_low <= effect) & (effect <= result.ci_high)
-            ),
-            "z": ratio(centre - effect, se, np.nan),
-        }
-        found |= {f"{method} {name}": values[:, 0] for name, values in measures.items()}
-    return found
+        anytime = design.stop is not None and method != "ols"
+        question = Question(design.analysis.level, design.analysis.margin, anytime)
+        found = _contrast_sums(getattr(pairs, method)(), effect[:, None], question)
+        sums |= {f"{method} {name}": values for name, values in found.items()}
+    return sums
 
 
-def summed(name: str, values: Floats) -> Floats:
+def _contrast_sums(statistic: Normal, effect: Floats, question: Question) -> Sums:
+    """`effect` is the true contrast, (replicate, 1). Power is how often the interval clears the margin on its side."""
+    result = statistic.infer(question)
+    margin = question.margin
+    detected = np.where(effect >= margin, result.ci_low > margin, result.ci_high < margin)
+    covered = (result.ci_low <= effect) & (effect <= result.ci_high)
+    centre, se = statistic.at(effect)
+    return {
+        "power": summed(detected.astype(float)),
+        "ci_width": summed(result.ci_high - result.ci_low),
+        "bias": summed(result.estimate - effect),
+        "coverage": summed(np.where(np.isnan(result.ci_low), np.nan, covered)),
+        "z": binned(ratio(centre - effect, se, np.nan)),
+    }
+
+
+def summed(values: Floats) -> Floats:
+    """The count, sum and sum of squares of the values that are not NaN. `mean_and_error` reads them."""
     known = values[~np.isnan(values)]
-    if name.endswith(" z"):
-        return np.append(np.histogram(known, Z_EDGES)[0], len(known)).astype(float)
     return np.array([len(known), known.sum(), known @ known])
 
 
+def binned(z: Floats) -> Floats:
+    """How many z statistics fall between each two Z_EDGES, and then how many are not NaN. `density` reads them."""
+    known = z[~np.isnan(z)]
+    counts, _ = np.histogram(known, Z_EDGES)
+    return np.append(counts, len(known)).astype(float)
+
+
 def merged(parts: Iterable[Sums]) -> Sums:
+    """The sums of several jobs, as if they were one."""
     total: Sums = {}
     for part in parts:
         total = {name: total.get(name, 0) + values for name, values in part.items()}
     return total
 
 
-def mean_and_error(sums: Floats) -> tuple[float, float]:
-    """A measure's mean over replicates, and its Monte Carlo standard error."""
+def mean_and_error(sums: Floats) -> Average:
     count, total, squares = sums
     mean = ratio(total, count, np.nan)
-    return float(mean), float(np.sqrt(np.maximum(ratio(ratio(squares, count) - mean**2, count - 1, np.nan), 0)))
+    variance = ratio(squares, count) - mean**2
+    variance_of_mean = ratio(variance, count - 1, np.nan)
+    return Average(float(mean), float(np.sqrt(np.maximum(variance_of_mean, 0))))
+
+
+def density(bins: Floats) -> Floats:
+    """The density of a z statistic between each two Z_EDGES."""
+    *counts, total = bins
+    return np.asarray(np.array(counts) / max(total, 1) / np.diff(Z_EDGES))
 
 
 def with_errors(sums: Sums, measures: dict[str, str]) -> dict[str, float]:
-    pairs = {column: mean_and_error(sums[name]) for column, name in measures.items()}
-    return {
-        column + suffix: pair[index] for column, pair in pairs.items() for index, suffix in enumerate(("", "_error"))
-    }
+    """A table's row: for each column of `measures`, the mean of the measure that it names, and then its error."""
+    row = {}
+    for column, name in measures.items():
+        average = mean_and_error(sums[name])
+        row[column] = average.mean
+        row[f"{column}_error"] = average.error
+    return row

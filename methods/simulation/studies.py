@@ -1,4 +1,8 @@
-"""Whole experiments on sufficient statistics, many replicates at once, through the live pipeline's own engine."""
+"""Whole experiments on sufficient statistics, many replicates at once, through the live pipeline's own engine.
+
+A replicate is one simulated study. Outcomes are never drawn one by one: only each cell's mean and sum of squared
+deviations are, a cell being one arm in one stratum and wave.
+"""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -6,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.arms import fixed_counts
 from fieldwave.methods.draw.weights import TOTAL
@@ -16,6 +20,19 @@ from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.posterior import COARSE
 from fieldwave.methods.stopping import beats_control, leader_is_clear
 
+NEARLY_ONE = 1 - 1e-12  # numpy's multinomial refuses probabilities whose sum is rounded above 1
+
+
+class Noise(NamedTuple):
+    """The distribution of outcomes around each arm's mean, on a fixed number of points."""
+
+    values: Floats  # (arm, point), centred on 0
+    chances: Floats  # (arm, point)
+
+    @property
+    def points(self) -> int:
+        return int(self.values.shape[-1])
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -24,7 +41,7 @@ class Truth:
     means: Floats  # (arm,) or (stratum, arm); strata are equally large
     spread: float = 0.0  # each replicate draws its means with this standard deviation: a prior over them
     sd: Floats | float = 1.0
-    noise: tuple[Floats, Floats] | None = None  # centred values and their probabilities, each (arm, point)
+    noise: Noise | None = None
     drift: float = 0.0  # every mean moves steadily from −drift to +drift
     delay: int = 0  # further waves that go out before a wave's outcomes are known
     missing: Floats | float = 0.0  # the chance that an outcome is missing, by arm
@@ -35,91 +52,150 @@ class Studies(NamedTuple):
     means: Floats  # (replicate, arm): the true means over strata and waves
 
 
+class _Outcomes(NamedTuple):
+    """One wave's outcomes, by (replicate, stratum, arm)."""
+
+    mean: Floats
+    m2: Floats  # the sum of squared deviations
+    noise_counts: Floats | float = 0.0  # (replicate, arm, point): how often each value of the noise was drawn
+
+
 def simulate(design: Design, truth: Truth, replicates: int, random: np.random.Generator) -> Studies:
-    engine, waves = Engine(design, COARSE), design.waves.count
-    means = np.atleast_2d(truth.means) + truth.spread * random.standard_normal((replicates, 1, len(design.arms)))
-    means = np.clip(means, abs(truth.drift), 1 - abs(truth.drift)) if design.binary else means
+    """Run the design `replicates` times. A study that has met its stopping rule assigns nobody in its later waves."""
+    engine = Engine(design, COARSE)
+    waves = design.waves.count
+    means = _true_means(design, truth, replicates, random)
     strata = means.shape[1]
+    drifts = np.linspace(-1, 1, waves) * (waves > 1) * truth.drift
+    # Each is (replicate, wave, stratum, arm), and is laid out so that one wave's values lie together in memory.
     n, mean, m2, assigned, propensity = np.zeros((5, waves, *means.shape)).swapaxes(1, 2)
     cells = Cells(n, mean, m2)
     past = Cells(*np.zeros((3, *means.shape)))
     running = np.ones(replicates, bool)
-    points: Floats | float = 0.0  # how often each value of the noise was drawn
-    for wave, (size, shift) in enumerate(zip(design.waves.sizes, np.linspace(-1, 1, waves) * (waves > 1), strict=True)):
-        if (known := wave - truth.delay) > 0:
-            past = engine.remember(past, cells[:, known - 1])
-        if design.stop and known >= design.stop.after:
-            so_far = Tally(cells[:, :known], assigned[:, :known], None, design.binary)
+    noise_counts: Floats | float = 0.0
+    for wave, size in enumerate(design.waves.sizes):
+        known_waves = wave - truth.delay
+        if known_waves > 0:
+            past = engine.remember(past, cells[:, known_waves - 1])
+        if design.stop and known_waves >= design.stop.after:
+            so_far = Tally(cells[:, :known_waves], assigned[:, :known_waves], None, design.binary)
             running &= ~leader_is_clear(engine, past)
             running &= ~beats_control(design, Pairs(so_far, design.reference_index).bols())
-        sizes = (
-            random.multinomial(size, np.full(strata, 1 / strata), replicates)
-            if strata > 1
-            else np.full((replicates, 1), size)
-        )
+        sizes = _stratum_sizes(size, strata, replicates, random)
         weights = engine.weights(past, wave + 1, sizes)
-        if design.draw == "fixed":
-            counts = fixed_counts(weights, sizes * running[:, None], random.integers(TOTAL, size=sizes.shape))
-        else:
-            counts = random.multinomial(sizes * running[:, None], weights / TOTAL * (1 - 1e-12))
-        seen = random.binomial(counts, 1 - np.asarray(truth.missing)) if np.any(truth.missing) else counts
+        counts = _arm_counts(design, weights, sizes, running, random)
+        observed = counts
+        if np.any(truth.missing):
+            observed = random.binomial(counts, 1 - np.asarray(truth.missing))
+        outcomes = _outcomes(truth, design.binary, observed, means + drifts[wave], random)
         assigned[:, wave] = counts
         propensity[:, wave] = weights / TOTAL
-        n[:, wave] = seen
-        mean[:, wave], m2[:, wave], drawn = _outcomes(truth, design.binary, seen, means + shift * truth.drift, random)
-        points = points + drawn
+        n[:, wave] = observed
+        mean[:, wave] = outcomes.mean
+        m2[:, wave] = outcomes.m2
+        noise_counts = noise_counts + outcomes.noise_counts
     if strata > 1 and not design.rule.by_stratum:  # as in the live analysis, strata that share propensities are pooled
         cells = cells.pooled(-2)[..., None, :]
         assigned = assigned.sum(-2, keepdims=True)
         propensity = propensity[..., :1, :]
     tally = Tally(cells, assigned, propensity, design.binary)
     if truth.noise:
-        values, counted = truth.noise[0], np.asarray(points)
-        centred = values - ratio((counted * values).sum(-1, keepdims=True), counted.sum(-1, keepdims=True))
-        tally = tally.with_shape(centred.reshape(replicates, -1), counted.reshape(replicates, -1))
+        tally = _with_shape(tally, truth.noise, np.asarray(noise_counts))
     return Studies(tally, means.mean(1))
 
 
-def _outcomes(
-    truth: Truth, binary: bool, n: Ints, means: Floats, random: np.random.Generator
-) -> tuple[Floats, Floats, Floats | float]:
-    """The mean and sum of squared deviations of `n` outcomes, drawn without drawing the outcomes."""
+def _true_means(design: Design, truth: Truth, replicates: int, random: np.random.Generator) -> Floats:
+    """(replicate, stratum, arm), before drift. Rates are kept far enough from 0 and 1 to leave room for it."""
+    deviations = truth.spread * random.standard_normal((replicates, 1, len(design.arms)))
+    means = np.atleast_2d(truth.means) + deviations
+    if design.binary:
+        return np.clip(means, abs(truth.drift), 1 - abs(truth.drift))
+    return means
+
+
+def _stratum_sizes(size: int, strata: int, replicates: int, random: np.random.Generator) -> Ints:
+    """How a wave's units fall into the strata, (replicate, stratum)."""
+    if strata == 1:
+        return np.full((replicates, 1), size)
+    return random.multinomial(size, np.full(strata, 1 / strata), replicates)
+
+
+def _arm_counts(design: Design, weights: Ints, sizes: Ints, running: Bools, random: np.random.Generator) -> Ints:
+    """How many units each arm gets, (replicate, stratum, arm)."""
+    units = sizes * running[:, None]
+    if design.draw == "fixed":
+        offsets = random.integers(TOTAL, size=sizes.shape)
+        return fixed_counts(weights, units, offsets)
+    return random.multinomial(units, weights / TOTAL * NEARLY_ONE)
+
+
+def _outcomes(truth: Truth, binary: bool, n: Ints, means: Floats, random: np.random.Generator) -> _Outcomes:
+    """The statistics of `n` outcomes in each cell. An empty cell has mean 0."""
     if binary:
         successes = random.binomial(n, means)
         rate = successes / np.maximum(n, 1)
-        return rate, successes * (1 - rate), 0.0
+        return _Outcomes(rate, successes * (1 - rate))
     if truth.noise is None:
-        mean = means + truth.sd * random.standard_normal(n.shape) / np.sqrt(np.maximum(n, 1))
-        return mean * (n > 0), 2 * np.square(truth.sd) * random.standard_gamma(np.maximum(n - 1, 0) / 2), 0.0
-    values, chances = truth.noise
-    counts = random.multinomial(n, chances).astype(float)
-    drawn = Cells(counts, values, np.zeros(1)).pooled(-1)
-    return (means + drawn.mean) * (n > 0), drawn.m2, counts.sum(1)
+        error = truth.sd * random.standard_normal(n.shape) / np.sqrt(np.maximum(n, 1))
+        freedom = np.maximum(n - 1, 0)
+        m2 = 2 * np.square(truth.sd) * random.standard_gamma(freedom / 2)  # the variance times a chi-square
+        return _Outcomes((means + error) * (n > 0), m2)
+    counts = random.multinomial(n, truth.noise.chances).astype(float)
+    drawn = Cells(counts, truth.noise.values, np.zeros(1)).pooled(-1)
+    return _Outcomes((means + drawn.mean) * (n > 0), drawn.m2, counts.sum(1))
+
+
+def _with_shape(tally: Tally, noise: Noise, counts: Floats) -> Tally:
+    """Add the skewness and kurtosis that each study would have found. `counts` is (replicate, arm, point)."""
+    replicates = len(counts)
+    totals = (counts * noise.values).sum(-1, keepdims=True)
+    residuals = noise.values - ratio(totals, counts.sum(-1, keepdims=True))
+    return tally.with_shape(residuals.reshape(replicates, -1), counts.reshape(replicates, -1))
 
 
 def resampled(outcomes: list[Floats], points: int = 100) -> Truth:
-    """Each arm's outcomes drawn from a pilot's. More than `points` values are merged, most finely in the tails."""
-    values, chances = np.zeros((2, len(outcomes), points))
+    """The truth in which each arm draws from its `outcomes` in a pilot, which are kept as at most `points` values."""
+    values = np.zeros((len(outcomes), points))
+    chances = np.zeros((len(outcomes), points))
     for arm, sample in enumerate(map(np.sort, outcomes)):
-        distinct, group = np.unique(sample, return_inverse=True)
-        if len(distinct) > points:
-            group = (np.arccos(1 - 2 * (np.arange(len(sample)) + 0.5) / len(sample)) / np.pi * points).astype(int)
-        counts = np.bincount(group, minlength=points)
-        values[arm] = ratio(np.bincount(group, sample - sample.mean(), points), counts)
+        point = _points_of(sample, points)
+        counts = np.bincount(point, minlength=points)
+        totals = np.bincount(point, sample - sample.mean(), points)
+        values[arm] = ratio(totals, counts)
         chances[arm] = counts / len(sample)
-    return Truth(np.array([sample.mean() for sample in outcomes]), noise=(values, chances * (1 - 1e-12)))
+    means = np.array([sample.mean() for sample in outcomes])
+    return Truth(means, noise=Noise(values, chances * NEARLY_ONE))
+
+
+def _points_of(sample: Floats, points: int) -> Ints:
+    """A point for each distinct value of a sorted sample. Too many values are merged, most finely in the tails."""
+    distinct, point = np.unique(sample, return_inverse=True)
+    if len(distinct) <= points:
+        return point
+    twice_quantile = 2 * (np.arange(len(sample)) + 0.5) / len(sample)
+    position = np.arccos(1 - twice_quantile) / np.pi
+    return np.asarray((position * points).astype(int))
 
 
 def clustered(truth: Truth, binary: bool, size: int, icc: float) -> Truth:
     """The truth for the means of clusters of `size` units whose outcomes have intraclass correlation `icc`."""
-    if not binary:
-        factor = np.sqrt(icc + (1 - icc) / size)
-        return replace(truth, sd=truth.sd * factor, noise=truth.noise and (truth.noise[0] * factor, truth.noise[1]))
+    if binary:
+        return replace(truth, noise=_cluster_rates(truth.means, size, icc))
+    factor = np.sqrt(icc + (1 - icc) / size)
+    noise = truth.noise
+    if noise:
+        noise = Noise(noise.values * factor, noise.chances)
+    return replace(truth, sd=truth.sd * factor, noise=noise)
+
+
+def _cluster_rates(means: Floats, size: int, icc: float) -> Noise:
+    """The share of successes in a cluster, whose count is beta-binomial around each arm's rate."""
     from scipy.stats import betabinom
 
-    rates = np.clip(np.atleast_2d(truth.means).mean(0), 1e-6, 1 - 1e-6)[:, None]
-    total = 1 / max(icc, 1e-6) - 1
-    chances = betabinom.pmf(np.arange(size + 1), size, rates * total, (1 - rates) * total)
-    return replace(
-        truth, noise=(np.arange(size + 1) / size - rates, chances / chances.sum(1, keepdims=True) * (1 - 1e-12))
-    )
+    rates = np.atleast_2d(means).mean(0)
+    rates = np.clip(rates, 1e-6, 1 - 1e-6)[:, None]
+    concentration = 1 / max(icc, 1e-6) - 1
+    successes = np.arange(size + 1)
+    chances = betabinom.pmf(successes, size, rates * concentration, (1 - rates) * concentration)
+    chances = chances / chances.sum(1, keepdims=True)
+    return Noise(successes / size - rates, chances * NEARLY_ONE)

@@ -1,21 +1,16 @@
 """Compare designs by simulation before anything is fielded."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from fieldwave.analysis.options import as_names
-from fieldwave.design.errors import InputError
+from fieldwave.design.model import Design
 from fieldwave.methods import rules
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.simulation import search
-from fieldwave.planning.jobs import Progress, Runner, on_all_cores, run_all
-from fieldwave.planning.shared_rules import plan_design
-from fieldwave.planning.truth import state_truth
+from fieldwave.planning.jobs import Progress, Runner, no_progress, on_all_cores
+from fieldwave.planning.request import PlanRequest
+from fieldwave.planning.shared_rules import plan_shared
 from fieldwave.reports.results.plan import Plan
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.tables.readers import FileOrFrame
@@ -41,44 +36,71 @@ def plan(
     replicates: int | None = None,
     seed: int = 0,
     runner: Runner = on_all_cores,
-    progress: Progress = lambda done, total: None,
+    progress: Progress = no_progress,
 ) -> Plan:
-    """Simulate the folder's design beside a plain trial and other rules. docs/planning.md explains each option."""
-    design = Folder(folder).read_design()
-    compare = as_names(compare)
-    if (replicates is not None and not 2 <= replicates <= 10**7) or seed < 0:
-        raise InputError("replicates must be from 2 to 10,000,000, and the seed cannot be negative.")
-    if aim not in (None, *search.AIMS) or (power is not None and not 0.1 <= power <= 0.99):
-        raise InputError(f"aim is one of {', '.join(search.AIMS)}, and power is between 0.1 and 0.99.")
-    kind = Engine(design).kind
-    if any(map(rules.is_contextual, [kind, *compare])):
-        from fieldwave.planning.contextual import plan_contextual
-        from fieldwave.planning.rollout import plan_rollout
+    """Simulate the folder's design beside a plain trial and other rules. docs/planning.md explains the results.
 
-        if pilot is None or any(
-            [truth, spread, sd, drift, delay, np.any(missing), strata_shifts, cluster_size, aim, power]
-        ):
-            raise InputError(
-                "This rule is planned from past data alone: give --pilot, and no other truth, aim or power."
-            )
-        simulate = partial(run_all, runner=runner, progress=progress)
-        if kind != "rollout":
-            return plan_contextual(design, pilot, compare, replicates or 40, seed, simulate)
-        if effect is None or not np.isfinite(effect) or compare:
-            raise InputError("A rollout is planned with --effect, the total effect to plant, and without --compare.")
-        return plan_rollout(design, pilot, effect, replicates or 1000, seed, simulate)
-    world, described = state_truth(
-        design, truth, spread, sd, pilot, drift, delay, missing, strata_shifts, cluster_size, icc
-    )
-    found = plan_design(
-        design,
-        world,
-        compare,
+    Give either `truth` or `pilot`. Contextual rules and rollouts are planned from a pilot alone.
+
+    Args:
+        folder: The experiment's folder. Only its experiment.yaml is read.
+        truth: Each arm's true mean, in the design's order.
+        spread: If above 0, each simulated study draws its true means anew, with this standard deviation.
+        sd: The standard deviation of a continuous outcome within an arm.
+        pilot: A file or DataFrame to take the truth from, with the columns `arm`, the outcome and, for a contextual
+            rule, the covariates. For a rollout it is an untreated panel with `wave`, the roster's id and the outcome.
+        effect: For a rollout, the total effect to plant in the pilot.
+        drift: Over the study, every mean moves steadily from this much below its value to this much above.
+        delay: How many further waves go out before a wave's outcomes are in.
+        missing: The share of outcomes that are missing: one share, or one for each arm.
+        strata_shifts: For each of some equally large strata, what it adds to every mean.
+        cluster_size: The units in a cluster, for a design that has clusters.
+        icc: The intraclass correlation of outcomes within a cluster.
+        compare: The rules to compare, in place of the usual ones. A plain trial is always included.
+        aim: Search for the design that finds the "best" arm, does most to "help" participants, or can "prove" a gain.
+        power: Find the sample size that reaches this power.
+        replicates: Simulated studies for each design: by default 2,000, or 40 for contextual rules and 1,000 for
+            rollouts.
+        seed: The same seed gives the same plan, whatever runs it.
+        runner: Runs a list of jobs, and gives their results in order.
+        progress: Called after each job, with the number done and the number in the current stage.
+    """
+    design = Folder(folder).read_design()
+    request = PlanRequest(
+        truth=truth,
+        spread=spread,
+        sd=sd,
+        pilot=pilot,
+        effect=effect,
+        drift=drift,
+        delay=delay,
+        missing=missing,
+        strata_shifts=strata_shifts,
+        cluster_size=cluster_size,
+        icc=icc,
+        compare=as_names(compare),
         aim=aim,
         power=power,
-        replicates=replicates or 2000,
+        replicates=replicates,
         seed=seed,
         runner=runner,
         progress=progress,
     )
-    return replace(found, truth=described)
+    return _planner(design, request)(design, request)
+
+
+def _planner(design: Design, request: PlanRequest) -> Callable[[Design, PlanRequest], Plan]:
+    """A design whose own rule is not contextual still needs the contextual planner to be compared with one that is.
+
+    The planners that work from past data are imported only when needed, because their libraries are slow to load.
+    """
+    kind = Engine(design).kind
+    if kind == "rollout":
+        from fieldwave.planning.rollout import plan_rollout
+
+        return plan_rollout
+    if any(map(rules.is_contextual, [kind, *request.compare])):
+        from fieldwave.planning.contextual import plan_contextual
+
+        return plan_contextual
+    return plan_shared

@@ -2,19 +2,20 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import fieldwave
-from benchmarks.studies import markdown, timed
+from benchmarks.measuring import markdown, measure_child, timed
 
-SIZES, WAVES = (2_400, 24_000, 240_000), 8
+SIZES = (2_400, 24_000, 240_000)
+WAVES = 8
 RATES = {"plain": 0.11, "short": 0.12, "personal": 0.15, "urgent": 0.10, "lottery": 0.13}
 DESIGN = """\
 name: Timing (simulated)
@@ -53,7 +54,9 @@ def write_panel(path, units, random, periods=24):
 
 def prepare(home, units):
     """One study, copied at each stage that some command needs, and the files that the others read."""
-    random, study, logs = np.random.default_rng(units), home / "finished", []
+    random = np.random.default_rng(units)
+    study = home / "finished"
+    logs = []
     study.mkdir(parents=True)
     design = DESIGN.format(arms=", ".join(RATES), waves=WAVES, size=units // (WAVES + 2))
     (study / "experiment.yaml").write_text(design)
@@ -80,7 +83,9 @@ def prepare(home, units):
 
 def commands(home, person):
     """Each one's label, the stage that it starts from, its name, and its arguments for both interfaces."""
-    study, out, wave = home / "copy", home / "copy" / "out", {"wave": WAVES - 1} | WHY
+    study = home / "copy"
+    out = study / "out"
+    wave = {"wave": WAVES - 1} | WHY
     return [
         ("`init`", "new", "init", [out], {}),
         ("`plan`", "new", "plan", [study], {"truth": list(RATES.values())}),
@@ -116,20 +121,16 @@ def command_line(name, arguments, options):
     return ["-m", "fieldwave", command, *arguments, *out, *flags]
 
 
-def python(*arguments):
-    return subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-
-
 def measure_commands(home, person, only):
     for label, stage, name, arguments, options in commands(home, person):
 
         def time_of(work, *given, stage=stage, **keywords):
             shutil.rmtree(home / "copy", ignore_errors=True)
             shutil.copytree(home / stage, home / "copy")
-            return timed(lambda: work(*given, **keywords), 1)[0]
+            return timed(lambda: work(*given, **keywords), 1).seconds
 
         if not only or name in only:
-            cold = time_of(python, *command_line(name, arguments, options))
+            cold = time_of(measure_child, *command_line(name, arguments, options))
             yield label, cold, min(time_of(getattr(fieldwave, name), *arguments, **options) for _ in range(2))
 
 
@@ -143,10 +144,13 @@ def measure_calls(home, units, only):
         "`rollout_fractions`": f"fieldwave.rollout_fractions({units // 400}, 2)",
         "Baseline: pandas reads the roster": f"pandas.read_csv({str(home / 'new' / 'roster.csv')!r})",
     }
-    exec(load, names := {})
+    names = {}
+    exec(load, names)
     for label, code in calls.items():
         if not only or label.strip("`") in only:
-            yield label, timed(lambda c=code: python("-c", load + c), 2)[0], timed(lambda c=code: exec(c, names), 2)[0]
+            cold = timed(partial(measure_child, "-c", load + code), 2)
+            warm = timed(partial(exec, code, names), 2)
+            yield label, cold.seconds, warm.seconds
 
 
 def main(only=()):
@@ -154,7 +158,8 @@ def main(only=()):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
         for units in SIZES:
-            person = prepare(home := Path(scratch, str(units)), units)
+            home = Path(scratch, str(units))
+            person = prepare(home, units)
             for label, *pair in [*measure_commands(home, person, only), *measure_calls(home, units, only)]:
                 times.setdefault(label, []).append(pair)
     header = ["Seconds", *(f"{kind} {units:,}" for kind in ("Cold", "Warm") for units in SIZES)]

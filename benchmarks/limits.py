@@ -1,11 +1,9 @@
-"""Work at each stated limit, in a process under caps on memory and time. tests/test_limits.py goes just past them."""
+"""Work at each stated limit, in a process under caps on memory and time. The tests go just past the limits."""
 
 import os
 import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +12,11 @@ import yaml
 
 import fieldwave
 from benchmarks.interfaces import PANEL, write_panel
-from benchmarks.studies import design, markdown
+from benchmarks.measuring import markdown, measure_child
+from tests.support.simulations.studies import design
 
-MEMORY, SECONDS = 6 * 10**9, 400
+MEMORY = 6 * 10**9
+SECONDS = 400
 LOG = {"outcome": "y", "arm": "arm", "wave": "wave", "propensity": "p"}
 random = np.random.default_rng(0)
 
@@ -94,12 +94,10 @@ def capped(case):
         resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "benchmarks.limits", case.__name__, scratch]
-        child = subprocess.Popen(command, preexec_fn=cap, env=os.environ | {"PREFECT_HOME": f"{scratch}/.prefect"})
-        _, status, usage = os.wait4(child.pid, 0)
-    wall = "stopped by a cap" if status else f"{time.perf_counter() - start:.0f} s"
-    return [case.__doc__, wall, f"{usage.ru_maxrss / 1e6:.1f} GB"]
+        env = os.environ | {"PREFECT_HOME": f"{scratch}/.prefect"}
+        child = measure_child("-m", "benchmarks.limits", case.__name__, scratch, check=False, preexec_fn=cap, env=env)
+    wall = f"{child.seconds:.0f} s" if child.ok else "stopped by a cap"
+    return [case.__doc__, wall, f"{child.gigabytes:.1f} GB"]
 
 
 def main():

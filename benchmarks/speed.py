@@ -4,21 +4,17 @@ import json
 import multiprocessing
 import os
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, sparse
 from threadpoolctl import threadpool_limits
 
 import fieldwave
-from benchmarks.studies import CALLS, EMAIL, design, markdown, timed
+from benchmarks.measuring import markdown, measure_child, timed
 from fieldwave.analysis.read_log import Columns, LogFile
 from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.inference.batched import Pairs
@@ -27,6 +23,8 @@ from fieldwave.methods.panel.completion import complete
 from fieldwave.methods.policies.transport import assign_slots
 from fieldwave.methods.simulation.performance import split
 from fieldwave.methods.simulation.studies import Truth
+from tests.support.simulations.scheduling import linear_program, slot_values
+from tests.support.simulations.studies import CALLS, EMAIL, design
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -57,25 +55,23 @@ def estimators(random):
             for _, rows in frame.groupby("wave")
         ]
 
-    ours = timed(lambda: Pairs(LogFile(frame, Columns("arm", "wave", "y")).log().tally, 0).bols().infer(Question()), 9)[
-        0
-    ]
-    yield beside("BOLS, 176,000 rows, 32 arms, from a DataFrame", ours, "statsmodels, one fit a wave", timed(loop)[0])
+    def bols():
+        log = LogFile(frame, Columns("arm", "wave", "y")).log()
+        return Pairs(log.tally, 0).bols().infer(Question())
+
+    ours = timed(bols, 9).seconds
+    theirs = timed(loop).seconds
+    yield beside("BOLS, 176,000 rows, 32 arms, from a DataFrame", ours, "statsmodels, one fit a wave", theirs)
 
 
-def simulator(random):
+def simulator(random, runs=10_000):
     for name, means, waves, size, burn_in in (("calls", CALLS, 17, 600, 1), ("email", EMAIL, 15, 11_000, 4)):
-        jobs, shape = (
-            split(design(len(means), waves, size, burn_in=burn_in), Truth(means), 10_000, 0),
-            np.full(len(means), 200.0),
-        )
-        theirs = waves * timed(lambda a=shape, n=size: random.beta(a, 5 * a, (n, len(a))), 9)[0]
-        yield beside(
-            f"One simulated study: {name}",
-            timed(lambda jobs=jobs: [job.run() for job in jobs], 1)[0] / 10_000,
-            "one Beta draw per unit and arm",
-            theirs,
-        )
+        jobs = split(design(len(means), waves, size, burn_in=burn_in), Truth(means), runs, 0)
+        successes = np.full(len(means), 200.0)
+        one_wave = partial(random.beta, successes, 5 * successes, (size, len(means)))
+        theirs = waves * timed(one_wave, 9).seconds
+        ours = timed(lambda jobs=jobs: [job.run() for job in jobs], 1).seconds / runs
+        yield beside(f"One simulated study: {name}", ours, "one Beta draw per unit and arm", theirs)
 
 
 def trees(random):
@@ -94,33 +90,10 @@ def trees(random):
         x, scores = (pd.read_csv(SHARED / "trees" / f"C_{part}.csv") for part in ("X", "scores"))
         yield beside(
             "Policy tree, 3,000 continuous rows, depth 2",
-            timed(lambda: fieldwave.policy_tree(x, scores))[0],
+            timed(lambda: fieldwave.policy_tree(x, scores)).seconds,
             "fastpolicytree (quoted)",
             0.70,
         )
-
-
-def slot_values(units, slots, random):
-    time_of_day = np.arange(slots) % 13 / 12
-    liking = np.exp(-(((time_of_day - random.beta(4, 2, (units, 1))) / 0.25) ** 2))
-    return (
-        0.1
-        + 0.4 * liking * random.random((units, 1))
-        + 0.05 * random.random(slots)
-        + 0.02 * random.random((units, slots))
-    )
-
-
-def linear_program(values, capacity):
-    unit, slot = np.nonzero(np.isfinite(values))
-    once, own, shared = (
-        sparse.csr_array((np.ones(len(unit)), (index, np.arange(len(unit)))))
-        for index in (unit, slot, capacity.group[slot])
-    )
-    limits = np.concatenate([capacity.own, np.minimum(capacity.shared, len(values))])
-    constraints = sparse.vstack([own, shared]), limits, once, np.ones(len(values))
-    solved = optimize.linprog(-values[unit, slot], *constraints)
-    return -solved.fun
 
 
 def within_half_a_minute(values, capacity):
@@ -131,7 +104,8 @@ def within_half_a_minute(values, capacity):
 
 def others(random):
     for people in (3000, 20_000):
-        values, room = slot_values(people, 91, random), np.full(91, round(1.2 * people / 91) * 1.0)
+        values = slot_values(people, 91, random)
+        room = np.full(91, round(1.2 * people / 91) * 1.0)
         capacity = Capacity([""] * 91, room, np.zeros(91, int), np.array([1e9]))
         ours, slots = timed(partial(assign_slots, values, capacity))
         theirs, best = timed(partial(within_half_a_minute, values, capacity), 1)
@@ -143,60 +117,33 @@ def others(random):
     seen = np.arange(40) < np.where(np.arange(300) < 100, random.integers(20, 38, 300), 99)[:, None]
     yield beside(
         "Matrix completion, 300 × 40, cross-validated",
-        timed(lambda: complete(outcome, seen))[0],
+        timed(lambda: complete(outcome, seen)).seconds,
         "MCPanel (quoted)",
         0.69,
     )
 
 
-def process(*arguments, **options):
-    """Wall time, peak memory in GB and output of a Python process."""
-    start = time.perf_counter()
-    child = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, **options)
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6, output
-
-
 def commands(folder):
-    process("-m", "benchmarks.workloads", "logs", folder)
-    analyze = ["--outcome", "y", "--arm", "arm", "--wave", "wave", "--propensity", "p", "--json"]
+    measure_child("-m", "benchmarks.workloads", "logs", folder)
+    plan = ["plan", folder / "demo", "--truth", ",".join(map(str, CALLS))]
+    columns = ["--arm", "arm", "--wave", "wave", "--propensity", "p", "--json"]
     lines = {
         "`--help`": ["--help"],
         "`demo`, first time": ["demo", folder / "demo"],
         "`run`, nothing due, temporary server": ["run", folder / "demo"],
         **{f"`{name}` of the demo": [name, folder / "demo"] for name in ("status", "report", "audit")},
-        "`plan` of the demo, four designs": ["plan", folder / "demo", "--truth", ",".join(map(str, CALLS))],
-        "`plan --aim prove --power 0.8`": [
-            "plan",
-            folder / "demo",
-            "--truth",
-            ",".join(map(str, CALLS)),
-            "--aim",
-            "prove",
-            "--power",
-            0.8,
-        ],
-        "`plan`, a million replicates": [
-            "plan",
-            folder / "demo",
-            "--truth",
-            ",".join(map(str, CALLS)),
-            "--compare",
-            "uniform",
-            "--replicates",
-            10**6,
-        ],
+        "`plan` of the demo, four designs": plan,
+        "`plan --aim prove --power 0.8`": [*plan, "--aim", "prove", "--power", 0.8],
+        "`plan`, a million replicates": [*plan, "--compare", "uniform", "--replicates", 10**6],
         **{
-            f"`analyze --json`, {name}": ["analyze", folder / name, *analyze]
+            f"`analyze --json`, {name}": ["analyze", folder / name, "--outcome", "y", *columns]
             for name in ("1,760 rows.csv", "176,000 rows.dta", "10,000,000 rows.csv")
         },
-        "`audit FILE`, 176,000 rows": ["audit", folder / "176,000 rows.dta", *analyze[2:]],
+        "`audit FILE`, 176,000 rows": ["audit", folder / "176,000 rows.dta", *columns],
     }
     for name, line in lines.items():
-        wall, memory, _ = process("-m", "fieldwave", *line)
-        yield [name, seconds(wall), f"{memory:.2f} GB"]
+        child = measure_child("-m", "fieldwave", *line)
+        yield [name, seconds(child.seconds), f"{child.gigabytes:.2f} GB"]
 
 
 def workloads(folder):
@@ -209,11 +156,11 @@ def workloads(folder):
         ("contextual", 10**4),
         ("contextual", 10**6),
     ):
-        _, _, output = process("-m", "benchmarks.workloads", name, folder / "study", *sizes)
+        child = measure_child("-m", "benchmarks.workloads", name, folder / "study", *sizes)
         shutil.rmtree(folder / "study", ignore_errors=True)
-        yield from (
-            [work, seconds(wall), f"{memory:.2f} GB"] for work, wall, memory in map(json.loads, output.splitlines())
-        )
+        for line in child.output.splitlines():
+            work, wall, memory = json.loads(line)
+            yield [work, seconds(wall), f"{memory:.2f} GB"]
 
 
 def main():

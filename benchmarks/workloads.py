@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -15,9 +14,10 @@ import pyarrow.csv
 import yaml
 
 import fieldwave
-from benchmarks.scheduling import panel_design
+from benchmarks.measuring import measure_child, timed
 from benchmarks.speed import email_log
-from benchmarks.studies import design, timed
+from tests.support.simulations.scheduling import panel_design
+from tests.support.simulations.studies import design
 
 random = np.random.default_rng(3)
 
@@ -59,17 +59,16 @@ def fielded(folder, plan, units):
 
 
 def waves(folder, units, size):
-    walls, name = [], f"{size:,} from {units:,}"
+    walls = []
+    name = f"{size:,} from {units:,}"
     for wall in fielded(folder, design(32, min(units // size, 16), size), units):
         walls.append(wall)
         if len(walls) == 1:
             report(f"First wave of {name}, reading the roster", wall)
     report(f"Later waves of {name}: median", float(np.median(walls[1:])))
     report(f"Last wave of {name}", walls[-1])
-    status = [sys.executable, "-m", "fieldwave", "status", folder]
-    report(
-        "`status` of that, as a process", timed(lambda: subprocess.run(status, check=True, capture_output=True), 2)[0]
-    )
+    status = timed(lambda: measure_child("-m", "fieldwave", "status", folder), 2)
+    report("`status` of that, as a process", status.seconds)
     wall, audit = timed(lambda: fieldwave.audit(folder), 2 if units < 10**6 else 1)
     assert audit.ok
     report("Audit of that", wall)
@@ -84,11 +83,12 @@ def slots(folder, units):
         f"Third `targeted` wave, {units:,} people × 91 slots",
         list(fielded(folder, panel_design(units, 7, 13, 3), units))[-1],
     )
-    report("Its report, with the audit", timed(lambda: fieldwave.report(folder), 1)[0])
+    report("Its report, with the audit", timed(lambda: fieldwave.report(folder), 1).seconds)
 
 
 def contextual(_, rows):
-    x, wave = random.normal(size=(rows, 3)), np.arange(rows) * 20 // rows
+    x = random.normal(size=(rows, 3))
+    wave = np.arange(rows) * 20 // rows
     favoured = np.eye(4)[2 * (x[:, 0] > 0) + (x[:, 1] > 0)]
 
     def replay(label):
@@ -108,7 +108,7 @@ def contextual(_, rows):
     }
     report(
         f"Contextual AW-AIPW, {rows:,} rows, 20 waves, 4 arms",
-        timed(lambda: fieldwave.evaluate_policy(frame, replay=replay, **options), 2)[0],
+        timed(lambda: fieldwave.evaluate_policy(frame, replay=replay, **options), 2).seconds,
     )
 
 

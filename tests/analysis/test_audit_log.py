@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from benchmarks import audits
 from tests.support.field import cli, strict_json
 from tests.support.logs import CHANCES, analyze, log, row
+from tests.support.simulations import audits
 
 
 def audit(frame, **options):
@@ -86,9 +86,9 @@ def test_propensities_that_vary_by_unit_are_checked_for_calibration():
 
 @pytest.mark.parametrize("pattern", audits.PATTERNS)
 def test_each_pattern_is_detected_and_named(pattern):
-    detected, named = audits.detection(pattern, 100)
-    assert detected >= 0.95
-    assert named >= 0.8
+    found = audits.detection(pattern, 100)
+    assert found.failed >= 0.95
+    assert found.named >= 0.8
 
 
 def test_clean_logs_rarely_raise_an_alarm():

@@ -4,12 +4,13 @@ import pytest
 import statsmodels.formula.api as smf
 
 import fieldwave
-from benchmarks import rollouts
 from fieldwave.methods.panel.adaptive import planned_fractions, precise_enough
 from fieldwave.methods.panel.completion import complete
 from fieldwave.methods.panel.twoway import Panel, additive_fit
 from fieldwave.methods.simulation.rollouts import OPTIMAL, STOPPING
 from tests.support.logs import long_panel
+from tests.support.simulations import rollouts
+from tests.support.simulations.bounds import nominal, slack
 
 COLUMNS = {"unit": "id", "period": "wave", "outcome": "outcome", "treated": "on"}
 
@@ -76,13 +77,17 @@ def test_panels_that_cannot_be_analysed_are_refused_with_the_cause(change, messa
 
 @pytest.mark.parametrize(("name", "lags"), [(OPTIMAL, 0), (OPTIMAL, 2), (STOPPING, 0)])
 def test_intervals_cover_with_a_fixed_length_and_with_stopping(name, lags):
-    _, covered, waves, _ = rollouts.design_row(name, lags, 600)
-    assert covered == pytest.approx(0.95, abs=3 * np.sqrt(0.05 * 0.95 / 600))
-    assert (waves < 10) == (name == STOPPING)
+    found = rollouts.design_means(rollouts.past_panel(), name, lags, 600)
+    assert found["coverage"] == nominal(600)
+    assert (found["waves"] < 10) == (name == STOPPING)
 
 
 def test_counterfactual_methods_cover():
-    assert rollouts.counterfactual_coverage(16, 60).min() > 0.95 - 3 * np.sqrt(0.05 * 0.95 / 60)
+    """The jackknife errs wide for the two synthetic methods, so they have no upper bound."""
+    covered = rollouts.counterfactual_coverage(16, 500)
+    assert covered["did"] == nominal(500)
+    assert covered["mc"] == nominal(500)
+    assert min(covered["sc"], covered["sdid"]) > 0.95 - slack(500)
 
 
 def test_stopping_reads_neither_the_effect_nor_the_other_half():

@@ -1,4 +1,5 @@
 import tracemalloc
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -6,8 +7,9 @@ import yaml
 from scipy import stats
 
 import fieldwave
-from benchmarks import rules
-from benchmarks.studies import design
+from fieldwave.methods.inference.batched import Pairs
+from fieldwave.methods.inference.statistic import Batched, Question
+from fieldwave.methods.inference.winner import arm_effects
 from fieldwave.methods.simulation.performance import merged, split
 from fieldwave.methods.simulation.studies import Truth, clustered, simulate
 from fieldwave.study.session import Session
@@ -16,33 +18,67 @@ from fieldwave.tasks.waves import assign
 from tests.support.field import cli, strict_json
 from tests.support.logs import log
 from tests.support.processes import free_port, running
+from tests.support.simulations.studies import PUBLISHED, design
 
 TRUTH = [0.2, 0.25, 0.4]
-TABLE = {  # picks the best, mean outcome, BOLS width, power; computed independently, with plug-in variances
-    ("Calls", "uniform"): (0.73, 0.171, 0.051, 0.70),
-    ("Calls", "thompson"): (0.82, 0.182, 0.087, 0.31),
-    ("Calls", "exploration"): (0.84, 0.180, 0.077, 0.41),
-    ("Calls", "control_augmented"): (0.77, 0.175, 0.043, 0.82),
-    ("Email", "uniform"): (0.26, 0.0422, 0.0161, 0.42),
-    ("Email", "thompson"): (0.38, 0.0446, 0.0212, 0.33),
-    ("Email", "exploration"): (0.39, 0.0445, 0.0209, 0.32),
-    ("Email", "control_augmented"): (0.35, 0.0439, 0.0109, 0.72),
+
+
+class Row(NamedTuple):
+    """How a rule does. Width and power are those of BOLS, for the best arm against the control."""
+
+    picks_best: float
+    mean_outcome: float
+    width: float
+    power: float
+
+
+TABLE = {  # computed by other code, with independent draws
+    ("Calls", "uniform"): Row(0.73, 0.171, 0.051, 0.70),
+    ("Calls", "thompson"): Row(0.82, 0.182, 0.087, 0.31),
+    ("Calls", "exploration"): Row(0.84, 0.180, 0.077, 0.41),
+    ("Calls", "control_augmented"): Row(0.77, 0.175, 0.043, 0.82),
+    ("Email", "uniform"): Row(0.26, 0.0422, 0.0161, 0.42),
+    ("Email", "thompson"): Row(0.38, 0.0446, 0.0212, 0.33),
+    ("Email", "exploration"): Row(0.39, 0.0445, 0.0209, 0.32),
+    ("Email", "control_augmented"): Row(0.35, 0.0439, 0.0109, 0.72),
 }
 
 
-@pytest.mark.parametrize(("study", "kind"), TABLE)
-def test_the_reference_table_of_rules(study, kind):
-    """Rates are within three errors of two simulations of 4,000, plus their rounding."""
-    best, outcome, width, power = rules.reference_row(study, kind, 4000)
-    expected = TABLE[study, kind]
-    assert (best, power) == pytest.approx(expected[::3], abs=3 * np.sqrt(2 * 0.25 / 4000) + 0.005)
-    assert outcome == pytest.approx(expected[1], rel=0.004)
-    # Where the control is starved the table's widths are 2-4% above ours, for a reason that its source does not state.
-    assert (
-        width == pytest.approx(expected[2], rel=0.025)
-        if kind in ("uniform", "control_augmented")
-        else width < expected[2]
-    )
+def wald_intervals(tally, arm, variance):
+    """BOLS intervals for `arm` against the control, given each arm's variance (replicate, arm)."""
+    pairs = Pairs(tally, 0, [arm])
+    by_wave = pairs.arm.spread * variance[:, None, [arm]] + pairs.base.spread * variance[:, None, [0]]
+    return Batched(pairs.arm.mean - pairs.base.mean, pairs.used, lambda _: by_wave).infer(Question())
+
+
+@pytest.mark.parametrize(("name", "kind"), TABLE)
+def test_the_reference_table_of_rules(name, kind):
+    """Every figure is within three errors of two simulations of 4,000, plus its rounding.
+
+    The table's widths are those of the true variances. Where a rule starves the control, estimated variances give
+    intervals 3% shorter: the control is starved when its rate looks low, and its variance then looks low too.
+    """
+    study = PUBLISHED[name]
+    expected = TABLE[name, kind]
+    plan = study.design(kind, top={"draw": "independent"})
+    tally, means = simulate(plan, Truth(study.means), 4000, np.random.default_rng(1))
+    best = int(study.means.argmax())
+    estimated = wald_intervals(tally, best, tally.variance)
+    known = wald_intervals(tally, best, means * (1 - means))
+
+    rate_slack = 3 * np.sqrt(2 * 0.25 / 4000) + 0.005
+    assert np.mean(arm_effects(tally).argmax(1) == best) == pytest.approx(expected.picks_best, abs=rate_slack)
+    assert np.mean(estimated.ci_low > 0) == pytest.approx(expected.power, abs=rate_slack)
+    mean_outcome = np.mean(tally.totals.n @ study.means) / sum(plan.waves.sizes)
+    assert mean_outcome == pytest.approx(expected.mean_outcome, rel=0.004)
+
+    known_width = np.mean(known.ci_high - known.ci_low)
+    estimated_width = np.mean(estimated.ci_high - estimated.ci_low)
+    assert known_width == pytest.approx(expected.width, rel=0.02)
+    if kind in ("uniform", "control_augmented"):
+        assert estimated_width == pytest.approx(expected.width, rel=0.025)
+    else:
+        assert estimated_width == pytest.approx(0.97 * known_width, rel=0.01)
 
 
 def test_the_simulator_and_the_wave_pipeline_agree_in_distribution(field, monkeypatch):

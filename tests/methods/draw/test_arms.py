@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.studies import design
 from fieldwave.design.errors import InputError
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.arms import draw_arms, fixed_counts, sample_members
@@ -11,6 +10,7 @@ from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.draw.keys import digest, earlier_key, wave_key
 from fieldwave.methods.draw.weights import TOTAL, to_weights
 from fieldwave.methods.engine import Engine
+from tests.support.simulations.studies import design
 
 KEYS = [digest(str(number)) for number in range(4000)]
 

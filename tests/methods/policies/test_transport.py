@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from benchmarks import scheduling
-from benchmarks.speed import linear_program, slot_values
 from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.policies.transport import assign_slots
+from tests.support.simulations import scheduling
+from tests.support.simulations.bounds import nominal
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,7 @@ from fieldwave.methods.policies.transport import assign_slots
 @pytest.mark.parametrize("shared", [False, True])
 def test_the_assignment_is_within_half_a_percent_of_the_linear_program(units, kinds, closed, shared):
     random = np.random.default_rng(0)
-    values = slot_values(kinds, 12, random)[np.arange(units) % kinds]
+    values = scheduling.slot_values(kinds, 12, random)[np.arange(units) % kinds]
     values[:, 1:][random.random((units, 11)) < closed] = -np.inf
     own, group = np.full(12, np.ceil(units / 9)), np.arange(12) // 4 * shared
     capacity = Capacity(
@@ -24,11 +24,11 @@ def test_the_assignment_is_within_half_a_percent_of_the_linear_program(units, ki
     slots = assign_slots(values, capacity)
     assert slots.min() >= 0
     assert capacity.excess(np.bincount(slots, minlength=12)).max() <= 0
-    assert values[np.arange(units), slots].sum() >= 0.995 * linear_program(values, capacity)
+    assert values[np.arange(units), slots].sum() >= 0.995 * scheduling.linear_program(values, capacity)
 
 
 def test_the_policy_wins_most_of_the_possible_gain_and_its_interval_covers():
-    share, gain, predicted, covered = scheduling.summary(3000, 2, 6, 0.1, True, 25)
-    assert share > 0.7
-    assert predicted == pytest.approx(gain, rel=0.15)
-    assert covered == pytest.approx(0.95, abs=3 * np.sqrt(0.05 * 0.95 / 225))
+    found = scheduling.summary(3000, 2, 6, 0.1, True, 60)
+    assert found.share > 0.7
+    assert found.predicted == pytest.approx(found.true, rel=0.15)
+    assert found.coverage == nominal(found.intervals)

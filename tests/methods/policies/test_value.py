@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from benchmarks import targeting
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies import value
 from fieldwave.methods.policies.cohorts import cohort_of
 from fieldwave.methods.simulation.contextual import run_study
+from tests.support.simulations import targeting
+from tests.support.simulations.bounds import nominal
 
 
 def test_linear_thompson_matches_draws_from_its_posterior():
@@ -47,19 +48,31 @@ def test_contextual_weights_match_the_papers_formula_on_a_square_matrix():
     )
 
 
-@pytest.mark.parametrize("kind", ["four groups", "none"])
-def test_policy_intervals_cover_and_no_heterogeneity_is_rarely_claimed(kind):
-    *held, claimed = targeting.intervals(kind, "linear_thompson", 100)
-    assert min(held) > 0.95 - 3 * np.sqrt(0.05 * 0.95 / 100)
-    assert claimed <= 0.05 if kind == "none" else claimed > 0.1
+@pytest.fixture(scope="module")
+def policy_intervals():
+    return {kind: targeting.intervals(kind, "linear_thompson", 300) for kind in ("four groups", "none")}
+
+
+@pytest.mark.parametrize("estimand", ["value", "difference"])
+def test_policy_intervals_cover(policy_intervals, estimand):
+    """Both populations are pooled, under each kind of weights. Neither may hide behind the other."""
+    by_population = [getattr(found, estimand) for found in policy_intervals.values()]
+    pooled = np.vstack(by_population)
+    pooled = pooled[~np.isnan(pooled).any(1)]
+    assert pooled.mean(0) == nominal(len(pooled))
+    assert all(np.nanmean(held, 0).min() > 0.91 for held in by_population)
+
+
+def test_targeting_is_said_to_help_where_it_does_and_rarely_elsewhere(policy_intervals):
+    assert policy_intervals["four groups"].helps.mean() > 0.1
+    assert policy_intervals["none"].helps.mean() <= 0.05
 
 
 def test_tree_bagging_learns_as_well_as_a_plain_trial_with_less_regret():
-    (plain_gain, plain_regret), (gain, regret) = (
-        targeting.learned("four groups", rule, 12) for rule in ("uniform", "tree_bagging")
-    )
-    assert gain[0] > plain_gain[0] - 2 * np.hypot(gain[1], plain_gain[1])
-    assert regret[0] < 0.85 * plain_regret[0]
+    plain = targeting.learned("four groups", "uniform", 12)
+    bagging = targeting.learned("four groups", "tree_bagging", 12)
+    assert bagging.gain.mean > plain.gain.mean - 2 * np.hypot(bagging.gain.error, plain.gain.error)
+    assert bagging.regret.mean < 0.85 * plain.regret.mean
 
 
 def test_the_curves_and_rate_cover():
@@ -74,4 +87,4 @@ def test_the_curves_and_rate_cover():
         held.append(
             np.concatenate([(each.ci_low < truth[name]) & (truth[name] < each.ci_high) for name, each in found.items()])
         )
-    assert np.mean(held, 0) == pytest.approx(0.95, abs=3 * np.sqrt(0.05 * 0.95 / 1000))
+    assert np.mean(held, 0) == nominal(1000)

@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.studies import design
 from fieldwave.methods import rules
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.engine import Engine, with_floor
 from fieldwave.methods.posterior import beta_prob_best
+from tests.support.simulations.studies import design
 
 SHARED = [kind for kind in rules.kinds() if hasattr(rules.load(kind), "probabilities")]
 

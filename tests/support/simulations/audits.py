@@ -1,10 +1,13 @@
-"""False alarms and detection when auditing simulated logs of 17 waves of 600."""
+"""False alarms and detection when auditing simulated logs of 17 waves of 600.
+
+A fault takes a sound study's counts and chances (wave, arm), and returns the counts and chances that get logged.
+"""
 
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.studies import CALLS, design, markdown
 from fieldwave.analysis.read_log import with_propensities
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.diagnostics.checks import check_propensities
@@ -12,6 +15,7 @@ from fieldwave.methods.diagnostics.explanations import suggest_pattern
 from fieldwave.methods.engine import with_floor
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.simulation.studies import Truth, simulate
+from tests.support.simulations.studies import CALLS, design
 
 
 def late(counts, chances, random):
@@ -34,13 +38,15 @@ def off_by_one(counts, chances, random):
 
 
 def rows_lost(counts, chances, random):
-    return random.binomial(counts, np.where(np.arange(6) == counts.sum(0).argmax(), 0.6, 1)), chances
+    is_largest = np.arange(6) == counts.sum(0).argmax()
+    return random.binomial(counts, np.where(is_largest, 0.6, 1)), chances
 
 
 def least(counts, chances, random):
     """The hardest case that counts: two arms near one half, moved by exactly 0.1 in exactly two waves."""
     chances = np.tile([0.46, 0.46, 0.02, 0.02, 0.02, 0.02], (17, 1))
-    true = chances + np.isin(np.arange(17), random.choice(17, 2, replace=False))[:, None] * [0.1, -0.1, 0, 0, 0, 0]
+    moved = np.isin(np.arange(17), random.choice(17, 2, replace=False))
+    true = chances + moved[:, None] * [0.1, -0.1, 0, 0, 0, 0]
     return random.multinomial(600, true), chances
 
 
@@ -53,21 +59,28 @@ PATTERNS = {
 }
 
 
-def studies(draw, seed):
-    random = np.random.default_rng(seed)
+class Detection(NamedTuple):
+    failed: float  # the share of faulty logs that fail the audit
+    named: float  # the share for which it suggests the right pattern
+
+
+def studies(draw, random):
+    """The counts and chances of one sound study after another, without end."""
+    plan = design(6, 17, 600, floor=0.005, top={"draw": draw})
     while True:
-        tally = simulate(design(6, 17, 600, floor=0.005, top={"draw": draw}), Truth(CALLS), 200, random).tally
-        yield from (
-            (counts.astype(int), chances, random)
-            for counts, chances in zip(tally.assigned[:, :, 0], tally.propensity[:, :, 0], strict=True)
-        )
+        tally = simulate(plan, Truth(CALLS), 200, random).tally
+        yield from zip(tally.assigned[:, :, 0].astype(int), tally.propensity[:, :, 0], strict=True)
 
 
 def as_log(counts, chances, random, covariates=0):
     """One row a unit, with the assigned arm's propensity rounded to four decimals."""
-    wave, arm = np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), 6)
-    x = random.standard_normal((len(arm), covariates)) ** np.arange(1, covariates + 1) if covariates else None
-    log = Log(list("abcdef"), list(range(17)), wave, arm, Cells.of(np.zeros(len(arm))), np.ones(len(arm)), covariates=x)
+    cell = np.repeat(np.arange(counts.size), counts.ravel())
+    wave, arm = np.divmod(cell, 6)
+    rows = len(cell)
+    x = None
+    if covariates:
+        x = random.standard_normal((rows, covariates)) ** np.arange(1, covariates + 1)
+    log = Log(list("abcdef"), list(range(17)), wave, arm, Cells.of(np.zeros(rows)), np.ones(rows), covariates=x)
     return with_propensities(log, chances[wave, arm, None].round(4))
 
 
@@ -76,31 +89,40 @@ def faulty(findings):
 
 
 def false_alarms(runs, draw):
-    return np.mean([faulty(check_propensities(as_log(*each, 2), 0.005)) for each in islice(studies(draw, 0), runs)])
+    """The share of sound logs that fail the audit."""
+    random = np.random.default_rng(0)
+    alarms = []
+    for counts, chances in islice(studies(draw, random), runs):
+        log = as_log(counts, chances, random, covariates=2)
+        alarms.append(faulty(check_propensities(log, floor=0.005)))
+    return np.mean(alarms)
+
+
+def matters(fault, chances, counts, logged):
+    """Whether a fault moved some arm's probability by 0.1 in two waves."""
+    if fault is least:
+        return True
+    true = chances
+    if fault is before_floor:
+        true = with_floor(chances, np.asarray(0.06))
+    elif fault is rows_lost:
+        true = counts / counts.sum(1, keepdims=True)
+    moved = np.abs(true - logged).max(1) >= 0.1
+    return moved.sum() >= 2
 
 
 def detection(pattern, runs, draw="independent"):
-    """Among logs in which the fault moves an arm's probability by 0.1 in two waves: detected, and rightly named."""
+    """How the audit does on logs in which a fault matters. `pattern` is one of PATTERNS, or "least"."""
+    random = np.random.default_rng(1)
+    fault = least if pattern == "least" else PATTERNS[pattern]
     results = []
-    for counts, chances, random in studies(draw, 1):
-        spoilt, logged = PATTERNS.get(pattern, least)(counts, chances, random)
-        true = {
-            "before a floor": with_floor(chances, np.asarray(0.06)),
-            "rows were lost": spoilt / spoilt.sum(1, keepdims=True),
-        }
-        if pattern not in PATTERNS or (np.abs(true.get(pattern, chances) - logged).max(1) >= 0.1).sum() >= 2:
-            findings = check_propensities(log := as_log(spoilt, logged, random))
-            results.append((faulty(findings), any(pattern in each.message for each in suggest_pattern(log, findings))))
+    for sound_counts, chances in studies(draw, random):
+        counts, logged = fault(sound_counts, chances, random)
+        if not matters(fault, chances, counts, logged):
+            continue
+        log = as_log(counts, logged, random)
+        findings = check_propensities(log)
+        named = any(pattern in note.message for note in suggest_pattern(log, findings))
+        results.append(Detection(faulty(findings), named))
         if len(results) == runs:
-            return np.mean(results, 0)
-
-
-def main():
-    draws = ("independent", "fixed")
-    rows = [["None (false alarms)", *(cell for draw in draws for cell in (f"{false_alarms(4000, draw):.2%}", ""))]]
-    rows += [
-        [name.capitalize(), *(f"{each:.1%}" for draw in draws for each in detection(name, 500, draw))]
-        for name in PATTERNS
-    ]
-    rows.append(["Exactly 0.1, in two waves, near one half", f"{detection('least', 2000)[0]:.1%}", "", "", ""])
-    yield "audits", markdown(["Fault", "Independent draws: failed", "named", "Fixed counts: failed", "named"], rows)
+            return Detection(*np.mean(results, 0))

@@ -1,12 +1,12 @@
-"""Coverage and width of 95% intervals, in scenarios chosen to break them."""
+"""Coverage and width of 95% intervals, in scenarios chosen to break them. A scenario is a design and a truth."""
 
 from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
-from benchmarks.studies import CALLS, EMAIL, design, markdown
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.arms import fixed_counts
 from fieldwave.methods.draw.weights import TOTAL
@@ -18,6 +18,7 @@ from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.posterior import COARSE
 from fieldwave.methods.simulation.studies import Truth, clustered, resampled, simulate
+from tests.support.simulations.studies import CALLS, EMAIL, design
 
 GRID = (np.arange(20_000) + 0.5) / 20_000
 LOGNORMAL = stats.lognorm.ppf(GRID, 1)
@@ -70,40 +71,47 @@ SCENARIOS = {
 }
 
 
+class Intervals(NamedTuple):
+    coverage: float
+    width: float
+
+
 def chunks(plan, truth, runs, seed):
+    """Simulated studies, a thousand at a time."""
     random = np.random.default_rng(seed)
-    return (simulate(plan, truth, min(1000, runs - start), random) for start in range(0, runs, 1000))
+    for start in range(0, runs, 1000):
+        yield simulate(plan, truth, min(1000, runs - start), random)
 
 
 def covered(found, truth):
     return (found.ci_low <= truth) & (truth <= found.ci_high)
 
 
-def contrast_coverage(name, runs=4000, methods=("ols", "bols_pooled", "bols", "aw_aipw")):
-    """For each method: coverage and mean width, for the second arm against the first."""
+def contrast_coverage(name, runs, methods=("ols", "bols_pooled", "bols", "aw_aipw")):
+    """Each method's Intervals, for the second arm against the first."""
     results = {method: [] for method in methods}
     for tally, means in chunks(*SCENARIOS[name], runs, 1):
         pairs = batched.Pairs(tally, 0, [1])
+        effect = means[:, [1]] - means[:, [0]]
         for method in methods:
             found = getattr(pairs, method)().infer(Question())
-            results[method].append(
-                np.hstack([covered(found, means[:, [1]] - means[:, [0]]), found.ci_high - found.ci_low])
-            )
-    return {method: np.nanmean(np.vstack(parts), 0) for method, parts in results.items()}
+            results[method].append(np.hstack([covered(found, effect), found.ci_high - found.ci_low]))
+    return {method: Intervals(*np.nanmean(np.vstack(parts), 0)) for method, parts in results.items()}
 
 
-def winner_coverage(plan, truth, runs=4000):
+def winner_coverage(plan, truth, runs):
     """Coverage of the picked arm's contrast without and with the allowance, then of the two gains."""
     results = []
     for tally, means in chunks(plan, truth, runs, 2):
+        effects = means - means[:, :1]
         contrasts = batched.Pairs(tally, 0).bols()
         arm, picked = winner.best_treatment(tally, contrasts, 0, 1, Question())
-        plain = covered(contrasts.infer(Question()), means - means[:, :1])
+        plain = covered(contrasts.infer(Question()), effects)
         gains = winner.gains(tally, 1, Question())
         earned = (tally.propensity.mean((1, 2)) * means).sum(1, keepdims=True)
         checks = [
             np.take_along_axis(plain, arm, 1),
-            covered(picked, np.take_along_axis(means, arm, 1) - means[:, :1]),
+            covered(picked, np.take_along_axis(effects, arm, 1)),
             covered(gains.over_equal_shares, earned - means.mean(1, keepdims=True)),
             covered(gains.over_best_arm, earned - np.take_along_axis(means, gains.best_arm, 1)),
         ]
@@ -111,63 +119,82 @@ def winner_coverage(plan, truth, runs=4000):
     return np.vstack(results).mean(0)
 
 
-def factorial_coverage(plan, truth, runs=4000):
+def factorial_coverage(plan, truth, runs):
     """Mean coverage of the main effects, and of the interactions."""
-    count = int(np.log2(len(plan.arms)))
-    levels = np.array(list(product("01", repeat=count))).T
+    factors = int(np.log2(len(plan.arms)))
+    levels = np.array(list(product("01", repeat=factors))).T
     _, coefficients = effect_coefficients({str(factor): list(column) for factor, column in enumerate(levels)})
-    results = np.vstack(
-        [
-            covered(batched.combination(tally, coefficients).infer(Question()), means @ coefficients)
-            for tally, means in chunks(plan, truth, runs, 3)
-        ]
-    )
-    return results[:, :count].mean(), results[:, count:].mean()
+    results = []
+    for tally, means in chunks(plan, truth, runs, 3):
+        found = batched.combination(tally, coefficients).infer(Question())
+        results.append(covered(found, means @ coefficients))
+    held = np.vstack(results)
+    return held[:, :factors].mean(), held[:, factors:].mean()
 
 
-def sequence_coverage(plan, truth, runs=4000):
+def sequence_coverage(plan, truth, runs):
     """How often the truth is covered after every wave at once: by fixed BOLS intervals, then by both sequences."""
     results = []
     for tally, means in chunks(plan, truth, runs, 4):
+        effect = means[:, [1]] - means[:, [0]]
         held = np.ones((len(means), 3), bool)
         for wave in range(1, plan.waves.count + 1):
-            parts = {name: getattr(tally, name)[:, :wave] for name in ("cells", "assigned", "propensity")}
-            pairs = batched.Pairs(replace(tally, **parts), 0, [1])
-            looks = [(pairs.bols(), False), (pairs.bols(), True), (pairs.aw_aipw(), True)]
-            held &= np.hstack([covered(s.infer(Question(anytime=a)), means[:, [1]] - means[:, [0]]) for s, a in looks])
+            so_far = {name: getattr(tally, name)[:, :wave] for name in ("cells", "assigned", "propensity")}
+            pairs = batched.Pairs(replace(tally, **so_far), 0, [1])
+            intervals = [
+                pairs.bols().infer(Question()),
+                pairs.bols().infer(Question(anytime=True)),
+                pairs.aw_aipw().infer(Question(anytime=True)),
+            ]
+            held &= np.hstack([covered(found, effect) for found in intervals])
         results.append(held)
     return np.vstack(results).mean(0)
 
 
 def covariate_logs(runs, binary=False, waves=17, size=200):
     """Unit by unit, with five covariates that explain half the variance. The true difference is 0."""
-    random, plan = np.random.default_rng(5), design(2, waves, size, outcome="binary" if binary else "continuous")
-    engine, x = Engine(plan, COARSE), random.standard_normal((runs, waves, size, 5))
-    y = x.sum(-1) / np.sqrt(5) * (2 if binary else 1) + random.standard_normal(x.shape[:-1])
-    y, past = (y > 0.5) * 1.0 if binary else y, Cells(*np.zeros((3, runs, 1, 2)))
-    arm, table = np.zeros(y.shape, int), np.zeros((runs, waves, 1, 2))
+    random = np.random.default_rng(5)
+    engine = Engine(design(2, waves, size, outcome="binary" if binary else "continuous"), COARSE)
+    x = random.standard_normal((runs, waves, size, 5))
+    signal = x.sum(-1) / np.sqrt(5)
+    noise = random.standard_normal(signal.shape)
+    y = (2 * signal + noise > 0.5).astype(float) if binary else signal + noise
+    past = Cells(*np.zeros((3, runs, 1, 2)))
+    arm = np.zeros(y.shape, int)
+    table = np.zeros((runs, waves, 1, 2))
     for wave in range(waves):
         weights = engine.weights(past, wave + 1, np.full((runs, 1), size))
-        arm[:, wave] = np.arange(size) >= fixed_counts(weights, size, random.integers(TOTAL, size=(runs, 1)))[..., 0]
-        cell, table[:, wave] = (2 * np.arange(runs)[:, None] + arm[:, wave]).ravel(), weights / TOTAL
+        counts = fixed_counts(weights, size, random.integers(TOTAL, size=(runs, 1)))
+        arm[:, wave] = np.arange(size) >= counts[..., 0]
+        table[:, wave] = weights / TOTAL
+        cell = (2 * np.arange(runs)[:, None] + arm[:, wave]).ravel()
         past = engine.remember(past, Cells.tabulate(cell, past.n.shape, Cells.of(y[:, wave].ravel())))
     wave = np.repeat(np.arange(waves), size)
     for run in range(runs):
         arms = arm[run].ravel()
-        rows = (wave, arms, Cells.of(y[run].ravel()), np.ones(len(wave)), None, table[run, wave, 0, arms], table[run])
-        yield Log(["0", "1"], list(range(waves)), *rows, covariates=x[run].reshape(-1, 5))
+        yield Log(
+            arms=["0", "1"],
+            waves=list(range(waves)),
+            wave=wave,
+            arm=arms,
+            outcome=Cells.of(y[run].ravel()),
+            assigned=np.ones(len(wave)),
+            propensity=table[run, wave, 0, arms],
+            table=table[run],
+            covariates=x[run].reshape(-1, 5),
+        )
 
 
-def covariate_coverage(runs=4000, **options):
-    """Coverage and mean width of BOLS without covariates, then of BOLS and AW-AIPW with them."""
+def covariate_coverage(runs, **options):
+    """The Intervals of BOLS without covariates, then of BOLS and AW-AIPW with them."""
     results = []
     for log in covariate_logs(runs, **options):
-        plain, adjusted = Estimators(replace(log, covariates=None), 0), Estimators(log, 0)
-        found = [
-            e.contrast(m).infer(Question()) for e, m in ((plain, "bols"), (adjusted, "bols"), (adjusted, "aw_aipw"))
-        ]
-        results.append([(covered(each, 0)[1], each.ci_high[1] - each.ci_low[1]) for each in found])
-    return np.mean(results, 0)
+        plain = Estimators(replace(log, covariates=None), 0)
+        adjusted = Estimators(log, 0)
+        statistics = [plain.contrast("bols"), adjusted.contrast("bols"), adjusted.contrast("aw_aipw")]
+        found = [statistic.infer(Question()) for statistic in statistics]
+        results.append([Intervals(covered(each, 0)[1], each.ci_high[1] - each.ci_low[1]) for each in found])
+    return [Intervals(*means) for means in np.mean(results, 0)]
 
 
 WINNERS = {
@@ -185,42 +212,3 @@ FACTORIALS = {
     "2² at .02, 10 × 400": SCENARIOS["4 arms at .02, 10 × 400"],
     "2³ normal, drifting, 12 × 400": (continuous(8, 12, 400), Truth(np.arange(8) / 30, drift=0.5)),
 }
-SEQUENCES = [
-    ".5/.5, 25 × 100",
-    "Calls, exploration, 17 × 600",
-    "4 arms at .02, 10 × 400",
-    "Unequal waves, 50 to 2,000",
-    "Gifts, 90% zero, 10 × 400",
-]
-
-
-def shown(values):
-    return [f"{value:.3f}" for value in values]
-
-
-def main():
-    rows = []
-    for name in SCENARIOS:
-        found = contrast_coverage(name)
-        widths = [f"{found[method][1] / found['bols_pooled'][1]:.2f}" for method in ("bols", "aw_aipw")]
-        rows.append([name, *shown(each[0] for each in found.values()), *widths])
-    yield (
-        "coverage",
-        markdown(["Scenario", "OLS", "`bols_pooled`", "`bols`", "`aw_aipw`", "`bols` width", "`aw_aipw` width"], rows),
-    )
-    header = ["Scenario", "Winner, plain BOLS", "Winner", "Gain over equal shares", "Against the best arm alone"]
-    yield "winner", markdown(header, [[name, *shown(winner_coverage(*each))] for name, each in WINNERS.items()])
-    rows = [[name, *shown(factorial_coverage(*each))] for name, each in FACTORIALS.items()]
-    yield "factorial", markdown(["Scenario", "Main effects", "Interactions"], rows)
-    rows = [[name, *shown(sequence_coverage(*SCENARIOS[name]))] for name in SEQUENCES]
-    yield "sequences", markdown(["Scenario", "Fixed `bols` intervals", "`bols` sequence", "`aw_aipw` sequence"], rows)
-    rows = []
-    for name, binary in (("Continuous", False), ("Binary", True)):
-        cover, width = covariate_coverage(binary=binary).T
-        rows.append([name, *shown(cover), *(f"{1 - each / width[0]:.1%}" for each in width[1:])])
-    yield (
-        "covariates",
-        markdown(
-            ["Outcome", "`bols`, unadjusted", "`bols`", "`aw_aipw`", "`bols` shorter by", "`aw_aipw` shorter by"], rows
-        ),
-    )

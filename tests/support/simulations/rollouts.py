@@ -1,13 +1,14 @@
 """Rollout designs on a simulated past panel, and the coverage of the counterfactual methods."""
 
+from collections import defaultdict
+
 import numpy as np
 
-from benchmarks.studies import markdown
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.panel import counterfactuals
 from fieldwave.methods.panel.twoway import Panel
 from fieldwave.methods.simulation.performance import mean_and_error
-from fieldwave.methods.simulation.rollouts import DESIGNS, STOPPING, Job
+from fieldwave.methods.simulation.rollouts import Job
 
 
 def past_panel(units=3000, periods=60, seed=0):
@@ -20,43 +21,33 @@ def past_panel(units=3000, periods=60, seed=0):
     return 2 * random.standard_normal((units, 1)) + 0.5 * random.standard_normal(periods) + factor + noise
 
 
-def design_row(name, lags, runs, periods=12, target=0.2):
-    sums = Job(name, past_panel(), (100, periods), lags, 0.5, target, 0.95, runs, (1,)).run()
-    return [mean_and_error(sums[measure])[0] for measure in ("squared_error", "coverage", "waves", "lag_error")]
+def design_means(past, name, lags, runs, target_se=0.2):
+    """Each measure's mean, for a rollout over 100 units and 12 periods of `past` with a total effect of 0.5."""
+    job = Job(
+        design=name,
+        past=past,
+        units=100,
+        periods=12,
+        lags=lags,
+        effect=0.5,
+        target_se=target_se,
+        level=0.95,
+        replicates=runs,
+        seed=(1,),
+    )
+    return {measure: mean_and_error(sums).mean for measure, sums in job.run().items()}
 
 
 def counterfactual_coverage(treated, runs):
-    held = []
+    """By method. Of 40 units over 12 periods, `treated` start in one of two late periods, and the effect is 1."""
+    unit = np.arange(40)
+    start = np.where(unit < treated, 8 + unit % 2 * 2, 99)
+    on = np.arange(12) >= start[:, None]
+    held = defaultdict(list)
     for seed in range(runs):
-        start = np.where(np.arange(40) < treated, 8 + np.arange(40) % 2 * 2, 99)[:, None]
-        panel = Panel(past_panel(40, 12, seed) + (on := np.arange(12) >= start), on)
+        panel = Panel(past_panel(40, 12, seed) + on, on)
         resampled = counterfactuals.resamples(panel)
-        found = {
-            name: counterfactuals.estimate(panel, *each, resampled).infer(Question())
-            for name, each in counterfactuals.imputers(panel).items()
-        }
-        held.append([each.ci_low[0] <= 1 <= each.ci_high[0] for each in found.values()])
-    return np.mean(held, 0)
-
-
-def main():
-    rows = []
-    for lags in (0, 2):
-        found = {name: design_row(name, lags, 2000, target=0.2 if lags == 0 else 0.3) for name in (*DESIGNS, STOPPING)}
-        for name, (error, held, waves, by_lag) in found.items():
-            relative = [
-                f"{value / found[DESIGNS[0]][place]:.2f}".replace("nan", "–")
-                for value, place in ((error, 0), (by_lag, 3))
-            ]
-            rows.append([lags, name, f"{error:.4f}", *relative, f"{held:.3f}", f"{waves:.1f}"])
-    yield (
-        "rollouts",
-        markdown(
-            ["Lags", "Design", "MSE of the total", "Relative", "Relative, lags summed", "Coverage", "Waves"], rows
-        ),
-    )
-    rows = [
-        [name, *(f"{each:.3f}" for each in counterfactual_coverage(treated, 150))]
-        for name, treated in (("2 (placebos)", 2), ("16 (jackknife)", 16))
-    ]
-    yield "counterfactuals", markdown(["Treated units of 40", "`did`", "`sc`", "`sdid`", "`mc`"], rows)
+        for method, (fit, impute) in counterfactuals.imputers(panel).items():
+            found = counterfactuals.estimate(panel, fit, impute, resampled).infer(Question())
+            held[method].append(found.ci_low.item() <= 1 <= found.ci_high.item())
+    return {method: np.mean(each) for method, each in held.items()}

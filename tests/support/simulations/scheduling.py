@@ -1,13 +1,14 @@
 """A simulated panel with personal habits and drift, called in slots of limited capacity."""
 
-from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize, sparse
 
-from benchmarks.studies import markdown
 from fieldwave.design.model import Design
 from fieldwave.methods.covariates import Covariate
 from fieldwave.methods.draw.arms import draw_arms
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.cohorts import History, cohort_of
@@ -15,6 +16,26 @@ from fieldwave.methods.policies.value import gain_scores, weighted_value
 from fieldwave.methods.rules import targeted
 
 CODEBOOK = [Covariate.ordinal("occupation", list("abc")), Covariate.categorical("gender", {"female": 9, "male": 9})]
+EXPLORED = 0.2  # the share of calls that the targeted rule spreads over all slots
+
+
+class Gain(NamedTuple):
+    """Of one wave's policy, over calling in a random slot."""
+
+    true: float
+    all_knowing: float  # of a scheduler that knows everyone's chances; found for the last wave only
+    predicted: float
+    covered: bool  # whether the wave's interval holds the true gain
+
+
+class Summary(NamedTuple):
+    """Means over simulated panels: of the last wave's gains, and of the coverage in all targeted waves."""
+
+    share: float  # of the all-knowing gain
+    true: float
+    predicted: float
+    coverage: float
+    intervals: int
 
 
 def panel_design(people, days, hours, waves=10, **rule):
@@ -33,73 +54,84 @@ def panel_design(people, days, hours, waves=10, **rule):
 
 
 def course(people, days, hours, habit, binary, seed, waves=10):
-    """For each targeted wave: the policy's true gain over uniform, an all-knowing scheduler's, and whether the interval
-    held. Each person likes one time of day, which their covariates predict up to a personal `habit` (in days' lengths)
-    that wanders. The level of engagement drifts too.
+    """The Gain of each targeted wave of one panel.
+
+    Each person likes one time of day, which their covariates predict up to a personal `habit` (in days' lengths) that
+    wanders. The level of engagement drifts too.
     """
-    random, plan = np.random.default_rng(seed), panel_design(people, days, hours, waves)
-    engine, slots, unit = Engine(plan), days * hours, np.arange(people)
-    codes = np.column_stack([random.integers(3, size=people), random.integers(2, size=people)]).astype(np.int8)
-    liked = 0.15 + 0.25 * codes[:, 0] + 0.2 * codes[:, 1] + habit * random.standard_normal(people)
-    keen, time, cohort = (
-        random.uniform(0, 0.15, (people, 1)),
-        np.tile(np.linspace(0, 1, hours), days),
-        cohort_of(codes, slots),
-    )
-    history, found = History.empty(CODEBOOK), []
+    random = np.random.default_rng(seed)
+    engine = Engine(panel_design(people, days, hours, waves))
+    slots = days * hours
+    floor = EXPLORED / slots
+    unit = np.arange(people)
+    occupation = random.integers(3, size=people)
+    gender = random.integers(2, size=people)
+    liked = 0.15 + 0.25 * occupation + 0.2 * gender + habit * random.standard_normal(people)
+    keen = random.uniform(0, 0.15, (people, 1))
+    time = np.tile(np.linspace(0, 1, hours), days)
+    cohort = cohort_of(np.column_stack([occupation, gender]).astype(np.int8), slots)
+    history = History.empty(CODEBOOK)
+    gains = []
     for wave in range(waves):
         liked = np.clip(liked + 0.02 * random.standard_normal(people), 0, 1)
-        means = 0.1 + 0.05 * np.sin(wave) + keen + 0.5 * np.exp(-(((time - liked[:, None]) / 0.25) ** 2))
+        means = 0.1 + 0.05 * np.sin(wave) + keen + 0.5 * liking(time, liked[:, None])
         profile, weights, notes = engine.contextual_weights(history, cohort, wave + 1)
+        chances = weights / TOTAL
         arm = draw_arms(random.bytes(32), unit, profile, weights, capacity=engine.capacity)
-        outcome = (
-            (random.random(people) < means[unit, arm]) * 1.0
-            if binary
-            else means[unit, arm] + 0.15 * random.standard_normal(people)
-        )
+        if binary:
+            outcome = (random.random(people) < means[unit, arm]).astype(float)
+        else:
+            outcome = means[unit, arm] + 0.15 * random.standard_normal(people)
         if notes.predicted_gain is not None:
-            gain = ((weights[profile] / 1e9 - 1 / slots) * means).sum(1).mean() / 0.8
-            oracle = (
-                targeted.gains(
-                    means, targeted.best_slots(means.copy(), cohort, engine.capacity, 0.2 / slots), cohort
-                ).mean()
-                if wave == waves - 1
-                else np.nan
-            )
-            measured = weighted_value(
-                gain_scores(weights / 1e9, profile, arm, outcome, 0.2 / slots), 0 * unit, np.ones(people)
-            ).infer(Question())
-            found.append((gain, oracle, notes.predicted_gain, measured.ci_low[0] <= gain <= measured.ci_high[0]))
-        history = history.then(cohort, arm, outcome, weights[profile, arm] / 1e9, notes)
-    return np.array(found)
+            true = ((chances[profile] - 1 / slots) * means).sum(1).mean() / (1 - EXPLORED)
+            all_knowing = np.nan
+            if wave == waves - 1:
+                best = targeted.best_slots(means.copy(), cohort, engine.capacity, floor)
+                all_knowing = targeted.gains(means, best, cohort).mean()
+            scores = gain_scores(chances, profile, arm, outcome, floor)
+            found = weighted_value(scores, np.zeros_like(unit), np.ones(people)).infer(Question())
+            covered = found.ci_low.item() <= true <= found.ci_high.item()
+            gains.append(Gain(true, all_knowing, notes.predicted_gain, covered))
+        history = history.then(cohort, arm, outcome, chances[profile, arm], notes)
+    return gains
 
 
 def summary(people, days, hours, habit, binary, runs):
-    courses = np.array([course(people, days, hours, habit, binary, seed) for seed in range(runs)])
-    gain, oracle, predicted, _ = courses[:, -1].mean(0)
-    return gain / oracle, gain, predicted, courses[..., 3].mean()
+    last_waves = []
+    covered = []
+    for seed in range(runs):
+        gains = course(people, days, hours, habit, binary, seed)
+        last_waves.append(gains[-1])
+        covered += [gain.covered for gain in gains]
+    mean = Gain(*np.mean(last_waves, 0))
+    return Summary(mean.true / mean.all_knowing, mean.true, mean.predicted, np.mean(covered), len(covered))
 
 
-CASES = {
-    "3,000 people, 12 slots, mild habits": (3000, 2, 6, 0.1, True, 60),
-    "3,000 people, 12 slots, strong habits": (3000, 2, 6, 0.25, True, 60),
-    "The same, with a continuous outcome": (3000, 2, 6, 0.25, False, 60),
-    "3,000 people, 12 slots, habits only": (3000, 2, 6, 1.0, True, 60),
-    "10,000 people, 91 slots, mild habits": (10_000, 7, 13, 0.1, True, 20),
-    "10,000 people, 91 slots, strong habits": (10_000, 7, 13, 0.25, True, 20),
-}
+def liking(time, liked):
+    """1 at the time of day that a person likes, falling off on both sides. A day runs from 0 to 1."""
+    return np.exp(-(((time - liked) / 0.25) ** 2))
 
 
-def main():
-    with ProcessPoolExecutor(2) as pool:
-        results = {name: pool.submit(summary, *case) for name, case in CASES.items()}
-        rows = [
-            [name, f"{each.result()[0]:.0%}", *(f"{value:.3f}" for value in each.result()[1:]), 9 * CASES[name][-1]]
-            for name, each in results.items()
-        ]
-    yield (
-        "scheduling",
-        markdown(
-            ["Panel", "Share of the all-knowing gain, wave 10", "True gain", "Predicted", "Coverage", "Intervals"], rows
-        ),
+def slot_values(units, slots, random):
+    """Each unit's chance of answering in each slot, in days of 13 slots."""
+    time = np.arange(slots) % 13 / 12
+    liked = random.beta(4, 2, (units, 1))
+    personal = 0.4 * liking(time, liked) * random.random((units, 1))
+    return 0.1 + personal + 0.05 * random.random(slots) + 0.02 * random.random((units, slots))
+
+
+def linear_program(values, capacity):
+    """The greatest total value that any assignment of units to slots can have within the capacity."""
+    unit, slot = np.nonzero(np.isfinite(values))
+
+    def sums_by(index):
+        return sparse.csr_array((np.ones(len(unit)), (index, np.arange(len(unit)))))
+
+    solved = optimize.linprog(
+        -values[unit, slot],
+        A_ub=sparse.vstack([sums_by(slot), sums_by(capacity.group[slot])]),
+        b_ub=np.concatenate([capacity.own, np.minimum(capacity.shared, len(values))]),
+        A_eq=sums_by(unit),
+        b_eq=np.ones(len(values)),
     )
+    return -solved.fun

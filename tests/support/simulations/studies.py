@@ -1,6 +1,6 @@
-"""What several benchmarks and tests share."""
+"""Designs to simulate, and the success rates of two published studies."""
 
-import time
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ EMAIL = np.array([
 
 
 def design(arms, waves, size, kind="thompson", *, outcome="binary", top=None, **rule):
+    """Arms named "0", "1" and so on, the first being the control. `top` holds further sections of the design."""
     settings = {
         "name": "benchmark",
         "arms": [str(arm) for arm in range(arms)],
@@ -26,16 +27,19 @@ def design(arms, waves, size, kind="thompson", *, outcome="binary", top=None, **
     return Design.model_validate(settings | (top or {}))
 
 
-def timed(work, repeats=3):
-    """The least time of some runs, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+class Published(NamedTuple):
+    """A published study's rates and size, with the settings that any rule is given for it."""
+
+    means: np.ndarray
+    waves: int
+    size: int
+    rule: dict
+
+    def design(self, kind, **options):
+        return design(len(self.means), self.waves, self.size, kind, **self.rule, **options)
 
 
-def markdown(header, rows):
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+PUBLISHED = {
+    "Calls": Published(CALLS, 17, 600, {"floor": 0.01}),
+    "Email": Published(EMAIL, 15, 11_000, {"floor": 0.002, "burn_in": 4}),
+}

@@ -1,13 +1,13 @@
 """Contextual rules on simulated people: what they learn, what they cost, and whether policy intervals hold."""
 
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.studies import design, markdown
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import Covariate, features
+from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
@@ -15,12 +15,29 @@ from fieldwave.methods.policies.cohorts import cohort_of
 from fieldwave.methods.policies.phases import final_policy
 from fieldwave.methods.policies.valuation import policy_value, scored
 from fieldwave.methods.simulation.contextual import Job, Population, run_study
-from fieldwave.methods.simulation.performance import mean_and_error, merged
+from fieldwave.methods.simulation.performance import Average, mean_and_error, merged
+from tests.support.simulations.studies import design
 
 CODES = np.array(list(product(range(5), repeat=4)), np.int8)
 CODEBOOK = [Covariate.ordinal(name, list("12345")) for name in "abcd"]
 NOISE = np.random.default_rng(0).standard_normal(10_000)
-RULES = ("uniform", "tree_bagging", "linear_thompson")
+LEARNING_WAVES = 6  # of ten; the policy is valued on the rest
+
+
+class Learned(NamedTuple):
+    gain: Average  # of the policy learned, over the best single arm
+    regret: Average  # of the participants
+
+
+class PolicyIntervals(NamedTuple):
+    """Of one study or of many: whether intervals cover the policy's value, and its difference from the best single arm.
+
+    Each has two columns, for wave weights and for contextual weights. A policy that is that arm has no difference: NaN.
+    """
+
+    value: np.ndarray
+    difference: np.ndarray
+    helps: np.ndarray  # whether targeting is said to help
 
 
 def population(kind):
@@ -44,80 +61,65 @@ def contextual(rule):
 
 def learned(kind, rule, runs):
     sums = merged(Job(contextual(rule), population(kind), (1, run)).run() for run in range(runs))
-    return [mean_and_error(sums[name]) for name in ("gain_over_best_arm", "regret")]
+    return Learned(mean_and_error(sums["gain_over_best_arm"]), mean_and_error(sums["regret"]))
+
+
+def as_log(plan, course):
+    history = course.history
+    rows = len(history.arm)
+    return Log(
+        arms=plan.arms,
+        waves=list(range(plan.waves.count)),
+        wave=history.wave,
+        arm=history.arm,
+        outcome=Cells.of(history.outcome),
+        assigned=np.ones(rows),
+        propensity=history.propensity,
+        vectors=course.vectors,
+        profile=np.arange(rows),
+        covariates=features(CODEBOOK, history.codes),
+    )
+
+
+def replay(plan, history, rows):
+    """The propensities that each wave after the learning waves would have given `rows`."""
+    engine = Engine(plan)
+    cohort = cohort_of(history.codes[rows], len(plan.arms))
+    for wave in range(LEARNING_WAVES, plan.waves.count):
+        profile, weights, _ = engine.contextual_weights(history.where(history.wave < wave), cohort, wave + 1)
+        yield weights[profile] / TOTAL
+
+
+def study_intervals(plan, world, random):
+    """As the report does it: learn a policy on the early waves, and value it on the others."""
+    course = run_study(plan, world, random)
+    test = course.history.wave >= LEARNING_WAVES
+    data = scored(as_log(plan, course), test)
+    policy = final_policy(course.history.where(~test), plan)
+    replayed = list(replay(plan, course.history, test))
+
+    def infer(contrast):
+        by_row = contrast[course.kind[test]]
+        return [policy_value(data, by_row, each).statistic.infer(Question()) for each in (None, replayed)]
+
+    def cover(results, contrast):
+        if not contrast.any():
+            return [np.nan, np.nan]
+        truth = (contrast * world.means).sum(1).mean()
+        return [found.ci_low.item() <= truth <= found.ci_high.item() for found in results]
+
+    always = np.eye(len(plan.arms))
+    chosen = always[policy.assign(CODEBOOK, CODES)]
+    lead = chosen - always[policy.best_arm]
+    by_wave, by_context = infer(lead)
+    return PolicyIntervals(
+        cover(infer(chosen), chosen), cover([by_wave, by_context], lead), by_context.ci_low.item() > 0
+    )
 
 
 def intervals(kind, rule, runs, seed=0):
-    """As the report does it: learn on six waves and test on four. Coverage of the value and of the difference from the
-    best single arm, by wave weights and contextual weights; then how often targeting is said to help.
-    """
-    plan, world, results = contextual(rule), population(kind), []
-    for run in range(runs):
-        history, kinds, vectors = run_study(plan, world, np.random.default_rng([2, seed, run]))
-        rows, test = len(kinds), history.wave >= 6
-        columns = (history.wave, history.arm, Cells.of(history.outcome), np.ones(rows), None, history.propensity, None)
-        data = scored(
-            Log(plan.arms, list(range(10)), *columns, vectors, np.arange(rows), features(CODEBOOK, history.codes)), test
-        )
-        policy, replayed = final_policy(history.where(~test), plan), []
-        for wave in range(6, 10):
-            profile, weights, _ = Engine(plan).contextual_weights(
-                history.where(history.wave < wave), cohort_of(history.codes[test], 8), wave + 1
-            )
-            replayed.append(weights[profile] / 1e9)
-        chosen, row = np.eye(8)[policy.assign(CODEBOOK, CODES)], []
-        for contrast in (chosen, chosen - np.eye(8)[policy.best_arm]):
-            truth = (contrast * world.means).sum(1).mean()
-            for weights in (None, replayed):
-                found = policy_value(data, contrast[kinds[test]], weights)[1].infer(Question())
-                row.append(np.nan if not contrast.any() else found.ci_low[0] <= truth <= found.ci_high[0])
-        results.append([*row, found.ci_low[0] > 0])
-    return np.nanmean(np.array(results, float), 0)
-
-
-def main():
-    kinds = ["two groups", "four groups", "linear", "interaction only", "small subgroup", "none"]
-    with ProcessPoolExecutor(2) as pool:
-        cells = {case: pool.submit(learned, *case, 60) for case in product(kinds, RULES)}
-        held = {case: pool.submit(intervals, *case, 500) for case in product(["four groups", "none"], RULES[1:])}
-        rows = [
-            [
-                kind,
-                *(f"{cells[kind, rule].result()[0][0]:.3f} ± {cells[kind, rule].result()[0][1]:.3f}" for rule in RULES),
-                *(f"{cells[kind, rule].result()[1][0]:.3f}" for rule in RULES),
-            ]
-            for kind in kinds
-        ]
-        yield (
-            "learning",
-            markdown(
-                [
-                    "Heterogeneity",
-                    "Policy's gain: `uniform`",
-                    "`tree_bagging`",
-                    "`linear_thompson`",
-                    "Regret: `uniform`",
-                    "`tree_bagging`",
-                    "`linear_thompson`",
-                ],
-                rows,
-            ),
-        )
-        rows = [
-            [kind, f"`{rule}`", *(f"{each:.3f}" for each in result.result())] for (kind, rule), result in held.items()
-        ]
-        yield (
-            "policy-intervals",
-            markdown(
-                [
-                    "Heterogeneity",
-                    "Rule",
-                    "Value: by wave",
-                    "contextual",
-                    "Difference: by wave",
-                    "contextual",
-                    "“Targeting helps”",
-                ],
-                rows,
-            ),
-        )
+    """The PolicyIntervals of `runs` studies, with a row for each."""
+    plan = contextual(rule)
+    world = population(kind)
+    studies = [study_intervals(plan, world, np.random.default_rng([2, seed, run])) for run in range(runs)]
+    return PolicyIntervals(*(np.array(column, float) for column in zip(*studies, strict=True)))

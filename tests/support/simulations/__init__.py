@@ -1,0 +1,1 @@
+"""Seeded simulations that the tests run briefly and the benchmarks run at length."""

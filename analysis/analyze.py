@@ -8,20 +8,24 @@ from typing import Literal
 
 import numpy as np
 
-from fieldwave.analysis.infer import Request, infer
-from fieldwave.analysis.options import as_names, check_question
+from fieldwave.analysis.case import Case
+from fieldwave.analysis.infer import infer
+from fieldwave.analysis.options import check_question
 from fieldwave.analysis.read_log import Columns, LogFile, arm_levels
-from fieldwave.analysis.sections.subgroups import subgroup_rows
+from fieldwave.analysis.request import Request, TargetingRequest, subgroup_rows
+from fieldwave.analysis.screening import credible, dropped_arms
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
-from fieldwave.design.messages import first_that_applies
-from fieldwave.methods.diagnostics.checks import check_propensities
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.tables.readers import FileOrFrame
 
+MOST_PATTERN_FACTORS = 9
 
+
+@validated
 def analyze(
     data: FileOrFrame,
     *,
@@ -48,33 +52,70 @@ def analyze(
     targeting: bool = False,
     learner: Literal["linear", "forest"] = "linear",
 ) -> Result:
-    """OLS, BOLS and, given propensities, AW-AIPW for a DataFrame or a file. docs/analysis.md explains each option."""
-    covariates, subgroups, secondary, strata, factors = map(
-        as_names, (covariates, subgroups, secondary, strata, factors)
-    )
-    check_question(level, margin, better)
+    """Analyse anyone's log with OLS, BOLS and, given propensities, AW-AIPW.
+
+    Args:
+        data: A DataFrame, or the path of a CSV, Excel, Stata, Parquet or JSON file, with one row a unit.
+        outcome: The outcome's column, or columns with weights to add up. A blank is missing.
+        arm: The column of the assigned arm.
+        wave: The column of the wave, as numbers or dates.
+        propensity: The column of the assigned arm's propensity. Or one column an arm: a list, a pattern such as
+            "p_*", or a dict from arm to column.
+        reference: The arm that the others are compared with. By default the one called "control", or else the first.
+        better: Whether a "higher" or a "lower" outcome is better.
+        level: Of the intervals.
+        margin: The difference that the p-values test.
+        covariates: Columns to adjust for. They must have been measured before assignment.
+        subgroups: Columns within whose levels the contrasts are estimated too.
+        secondary: Columns of further outcomes.
+        strata: Columns whose levels had propensities of their own.
+        cluster: The column of the clusters, if whole clusters were assigned.
+        factors: Columns that hold each arm's factor levels, for main effects and interactions.
+        factor_pattern: Reads the factors from the arms' names instead, as in "P{personal}A{authority}".
+        count: A column that says how many units each row stands for. The outcome is then their successes.
+        sd: With `count`, a column of standard deviations. The outcome is then a mean.
+        stopped_early: The study stopped on its data, or is still running, so intervals are confidence sequences.
+        floor_decay: The least propensity fell as wave^-floor_decay. This adds the two-point weights.
+        horizon: The number of waves that were planned, for the two-point weights.
+        targeting: Learn from the covariates who should get which arm, and test that on the later waves.
+        learner: With `targeting`, "linear" or "forest", for each unit's predicted effect.
+
+    Returns:
+        A Result. Its `summary` has the conclusions, `contrasts` the estimates, and `save(folder)` writes the report.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> log = pd.DataFrame({"wave": [1] * 200 + [2] * 200, "arm": ["control", "short"] * 200})
+        >>> log["replied"] = [0, 1, 0, 0, 1, 1, 0, 1] * 50  # simulated
+        >>> fieldwave.analyze(log, outcome="replied", arm="arm", wave="wave").winner["arm"]
+        'short'
+    """
+    check_question(level, margin)
+    if floor_decay is not None and not 0 <= floor_decay < 1:
+        raise InputError("floor_decay must be at least 0 and below 1.")
+    if cluster and (subgroups or targeting):
+        raise InputError("Subgroups and targeting cannot be combined with clusters.")
     measured = list(dict.fromkeys([*covariates, *subgroups]))
-    file = LogFile(
-        data, Columns(arm, wave, outcome, propensity, count, sd, strata, cluster, measured, [*secondary, *factors])
+    columns = Columns(
+        arm=arm,
+        wave=wave,
+        outcome=outcome,
+        propensity=propensity,
+        count=count,
+        sd=sd,
+        strata=strata,
+        cluster=cluster,
+        covariates=measured,
+        others=[*secondary, *factors],
     )
+    file = LogFile(data, columns)
     log, warnings = credible(file.log())
-    problems = [
-        (len(log.arms) < 2, f"{file.table.name} has one arm, so there is nothing to compare."),
-        (not log.outcome.n.any(), f"{file.table.name}: every outcome is blank."),
-        (
-            not log.tally.totals.pooled(0).m2,
-            f"{file.table.name}: the outcome never varies, so arms cannot be compared.",
-        ),
-        (floor_decay is not None and not 0 <= floor_decay < 1, "floor_decay must be at least 0 and below 1."),
-        (
-            horizon is not None and horizon < len(log.waves),
-            f"horizon must be at least the log's {len(log.waves)} waves.",
-        ),
-        (cluster and (subgroups or targeting), "Subgroups and targeting cannot be combined with clusters."),
-        (log.binary and abs(margin) >= 1, "For a binary outcome the margin is a proportion, such as 0.02."),
-    ]
-    if problem := first_that_applies(problems):
-        raise InputError(problem)
+    _require_comparable(log, file.table.name)
+    if horizon is not None and horizon < len(log.waves):
+        raise InputError(f"horizon must be at least the log's {len(log.waves)} waves.")
+    if log.binary and abs(margin) >= 1:
+        raise InputError("For a binary outcome the margin is a proportion, such as 0.02.")
+
     about = About(
         title=Path(file.table.name).name if isinstance(data, str | Path) else "Adaptive experiment",
         outcome=outcome if isinstance(outcome, str) else wording.weighted_sum(outcome),
@@ -85,79 +126,64 @@ def analyze(
         sequential="the study stopped on its data" if stopped_early else "",
     )
     request = Request(
-        about,
-        _usual_reference(log) if reference is None else file.find_arm(reference),
-        level,
-        margin,
-        _dropped(log),
-        horizon,
-        floor_decay,
-        _factors(file, factors, factor_pattern),
-        {name: replace(log, outcome=file.log(name).outcome) for name in secondary},
-        subgroup_rows(file.codebook, file.codes, subgroups),
-        warnings,
+        about=about,
+        reference=_usual_reference(log) if reference is None else file.find_arm(reference),
+        level=level,
+        margin=margin,
+        retired=dropped_arms(log),
+        horizon=horizon,
+        decay=floor_decay,
+        factors=_factors(file, factors, factor_pattern),
+        secondary={name: replace(log, outcome=file.log(name).outcome) for name in secondary},
+        subgroups=subgroup_rows(file.codebook, file.codes, subgroups),
+        targeting=TargetingRequest(log, file.codebook, file.codes, learner) if targeting else None,
+        warnings=warnings,
     )
-    result = infer(log, request)
+    result = infer(Case(log, request))
     if codes := file.arm_codes():
         result.arms.insert(1, "code", codes)
-    if targeting:
-        from fieldwave.analysis.sections.targeting import with_targeting
-
-        result = with_targeting(result, log, request, file.codebook, file.codes, learner)
     return result
+
+
+def _require_comparable(log: Log, name: str) -> None:
+    if len(log.arms) < 2:
+        raise InputError(f"{name} has one arm, so there is nothing to compare.")
+    if not log.outcome.n.any():
+        raise InputError(f"{name}: every outcome is blank.")
+    if not log.tally.totals.pooled(0).m2:
+        raise InputError(f"{name}: the outcome never varies, so arms cannot be compared.")
 
 
 def _usual_reference(log: Log) -> int:
     """An arm called control, or else the first with more than a stray outcome or two."""
-    named = [index for index, arm in enumerate(log.arms) if arm.casefold() == "control"]
-    return named[0] if named else int(np.argmax(log.tally.totals.n >= min(3, log.tally.totals.n.max())))
-
-
-def credible(log: Log) -> tuple[Log, list[str]]:
-    """The log without its propensities if the data contradict them, and the reason why AW-AIPW is then absent."""
-    if log.propensity is None:
-        return log, ["AW-AIPW is left out: the log has no propensities, and they cannot be recovered from the shares."]
-    faults = [each for each in check_propensities(log) if each.severity == "fault" or each.check == "range"]
-    if not faults:
-        return log, []
-    place = f" in wave {faults[0].wave}" if faults[0].wave is not None else ""
-    reason = f"the data contradict the propensities{place}. {faults[0].message} `fieldwave audit` tells more."
-    if log.contextual:
-        raise InputError(f"No valid estimate is possible: propensities vary within waves, and {reason}")
-    return replace(log, propensity=None, table=None), [f"AW-AIPW is withheld: {reason}"]
-
-
-def _dropped(log: Log) -> list[int]:
-    """Arms that vanish before the end: their propensity is 0, or their absence is too long to be chance."""
-    count = log.tally.assigned.sum(1)
-    size = log.tally.size.sum((1, 2))
-    dropped = []
-    for arm in np.flatnonzero((count[-1] == 0) & count.any(0)):
-        last = np.flatnonzero(count[:, arm])[-1]
-        if log.table is not None and not np.isnan(log.table[-1, :, arm]).any():
-            gone = not log.table[-1, :, arm].any()
-        else:
-            recent = slice(max(np.searchsorted(size.cumsum(), size[: last + 1].sum() - 100) - 1, 0), last + 1)
-            gone = last < len(count) - 2 and count[recent, arm].sum() / size[recent].sum() * size[last + 1 :].sum() > 10
-        if gone:
-            dropped.append(int(arm))
-    return dropped
+    for index, arm in enumerate(log.arms):
+        if arm.casefold() == "control":
+            return index
+    observed = log.tally.totals.n
+    return int(np.argmax(observed >= min(3, observed.max())))
 
 
 def _factors(file: LogFile, columns: Sequence[str], pattern: str | None) -> dict[str, list[str]]:
-    """Each factor's level in every arm, from columns or from a pattern such as `P{personal}A{authority}`."""
+    """Each factor's level in every arm."""
     factors = {name: arm_levels(file.table, file.arm, name) for name in columns}
-    if pattern:
-        parts = re.split(r"\{([^{}]+)\}", pattern)
-        if not 1 < len(parts) < 20 or "" in parts[2:-1:2]:
-            raise InputError(
-                "A factor pattern names up to 9 factors in braces, with text between: P{personal}A{authority}."
-            )
-        ends = [re.escape(part) for part in parts[2::2]]
-        ends[-1] += "$"
-        expression = re.compile(re.escape(parts[0]) + "".join(f"(?>(.+?){end})" for end in ends))
-        matches = [expression.fullmatch(name) for name in file.arms]
-        if None in matches:
-            raise InputError(f"The arm '{file.arms[matches.index(None)]}' does not fit the pattern {pattern}.")
-        factors |= {name: [match[place] for match in matches if match] for place, name in enumerate(parts[1::2], 1)}
-    return factors
+    return factors | _factors_in_names(file.arms, pattern) if pattern else factors
+
+
+def _factors_in_names(arms: list[str], pattern: str) -> dict[str, list[str]]:
+    """`pattern` is like `P{personal}A{authority}`."""
+    parts = re.split(r"\{([^{}]+)\}", pattern)
+    names = parts[1::2]
+    opening, *separators = map(re.escape, parts[0::2])
+    if not 0 < len(names) <= MOST_PATTERN_FACTORS or "" in separators[:-1]:
+        raise InputError(
+            "A factor pattern names up to 9 factors in braces, with text between: P{personal}A{authority}."
+        )
+    separators[-1] += "$"
+    expression = re.compile(opening + "".join(f"(?>(.+?){separator})" for separator in separators))
+    levels = []
+    for arm in arms:
+        match = expression.fullmatch(arm)
+        if match is None:
+            raise InputError(f"The arm '{arm}' does not fit the pattern {pattern}.")
+        levels.append(match.groups())
+    return {name: [own[place] for own in levels] for place, name in enumerate(names)}

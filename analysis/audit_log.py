@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from fieldwave.analysis.options import as_names
 from fieldwave.analysis.read_log import Columns, LogFile
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.design.parse import explain
-from fieldwave.methods.diagnostics.checks import check_propensities
+from fieldwave.methods.diagnostics.checks import check_propensities, has_range_fault
 from fieldwave.methods.diagnostics.explanations import check_rule, suggest_pattern
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
@@ -35,6 +35,7 @@ CHECKS = {
 }
 
 
+@validated
 def audit_log(
     data: FileOrFrame,
     *,
@@ -54,39 +55,69 @@ def audit_log(
     burn_in: int = 1,
     tolerance: float = 0.02,
 ) -> Audit:
-    """Test logged propensities against the assignments and, given `rule` and `outcome`, against the claimed rule.
+    """Test anyone's logged propensities against the assignments, and against the rule that they are said to come from.
 
-    `tolerance` allows for a team that computed its rule's probabilities by simulation.
+    Args:
+        data: A DataFrame or the path of a file, with one row a unit.
+        arm: The column of the assigned arm.
+        wave: The column of the wave, as numbers or dates.
+        propensity: The column of the assigned arm's propensity, or one column an arm, as in `analyze`.
+        strata: Columns whose levels had propensities of their own.
+        cluster: The column of the clusters, if whole clusters were assigned.
+        covariates: Columns whose balance is checked after weighting.
+        count: A column that says how many units each row stands for.
+        draw: The claimed kind of draw: "fixed" counts, or "independent" draws.
+        floor: The claimed least propensity.
+        rule: The claimed rule, such as "thompson". It needs `outcome`.
+        outcome: The column that the rule learned from.
+        better: Whether the rule took a "higher" or a "lower" outcome as better.
+        reference: The control, for the rule control_augmented.
+        burn_in: The claimed number of waves with equal shares.
+        tolerance: How far the log may be from the rule's probabilities, which a team may have simulated.
+
+    Returns:
+        An Audit, whose `ok` is False if it found a fault.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> log = pd.DataFrame({"wave": 1, "arm": ["control"] * 300 + ["short"] * 100, "p": 0.5})  # simulated
+        >>> fieldwave.audit_log(log, arm="arm", wave="wave", propensity="p").ok
+        False
     """
-    file = LogFile(
-        data, Columns(arm, wave, outcome, propensity, count, None, as_names(strata), cluster, as_names(covariates))
-    )
+    if not 0 <= tolerance < 1 or not 0 <= (floor or 0) <= 1:
+        raise InputError("The floor and the tolerance are proportions, such as 0.02.")
+    columns = Columns(arm, wave, outcome, propensity, count, strata=strata, cluster=cluster, covariates=covariates)
+    file = LogFile(data, columns)
     log = file.log()
-    found = check_propensities(log, floor, draw)
-    in_range = not any(finding[:2] == ("range", "fault") for finding in found)
-    found += suggest_pattern(log, found) if in_range else []
     if rule and (outcome is None or log.table is None):
         raise InputError(
             "Checking a rule needs the outcome column, and propensities that are constant in a wave and stratum."
         )
-    if rule and in_range:
+    subject = Path(file.table.name).name
+    found = check_propensities(log, floor, draw)
+    if has_range_fault(found):
+        return Audit.of(subject, {"range": CHECKS["range"]}, found, _counts(log))
+    found += suggest_pattern(log, found)
+    if rule:
         control = None if reference is None else log.arms[file.find_arm(reference)]
         found += check_rule(log, _claimed(log, rule, control, better, burn_in), _floor(log, floor), tolerance)
-    counted = log.table is not None and not np.isnan(log.table[log.tally.size[..., 0] > 0]).any()
-    skipped = {
-        "floor": not floor,
-        "balance": not covariates,
-        "rule": not rule,
-        "calibration": counted,
-        "cumulative counts": not counted,
+    made = _checks_for(log) | {"floor": bool(floor), "balance": bool(covariates), "rule": bool(rule)}
+    return Audit.of(subject, {name: meaning for name, meaning in CHECKS.items() if made[name]}, found, _counts(log))
+
+
+def _checks_for(log: Log) -> dict[str, bool]:
+    """Which checks the form of the log's propensities allows."""
+    by_cell = log.table is not None
+    for_every_arm = log.table is not None and not np.isnan(log.table[log.tally.size[..., 0] > 0]).any()
+    return {
+        "range": True,
+        "sum": by_cell or log.vectors is not None,
+        "constancy": by_cell,
+        "counts": by_cell,
+        "cumulative counts": for_every_arm,
+        "calibration": not for_every_arm,
+        "effective sample size": True,
     }
-    skipped |= {
-        "counts": log.table is None,
-        "constancy": log.table is None,
-        "sum": log.table is None and log.vectors is None,
-    }
-    ran = {name: meaning for name, meaning in CHECKS.items() if not skipped.get(name) and (in_range or name == "range")}
-    return Audit.of(Path(file.table.name).name, ran, found, _counts(log))
 
 
 def _floor(log: Log, claimed: float | None) -> float:
@@ -95,7 +126,10 @@ def _floor(log: Log, claimed: float | None) -> float:
     It counts up to half of an equal share, or a log that never adapted would fit every rule.
     """
     assert log.propensity is not None
-    return min(claimed or min(float(log.propensity[log.assigned > 0].min()), 0.5 / len(log.arms)), 1 / len(log.arms))
+    equal_share = 1 / len(log.arms)
+    if claimed:
+        return min(claimed, equal_share)
+    return min(float(log.propensity[log.assigned > 0].min()), equal_share / 2)
 
 
 def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int) -> Engine:
@@ -120,9 +154,9 @@ def _counts(log: Log) -> pd.DataFrame:
     table = pd.DataFrame({"wave": np.repeat(log.waves, len(log.arms)), "arm": np.tile(log.arms, len(log.waves))})
     table["units"] = log.tally.assigned.sum(1).ravel().astype(int)
     if log.table is not None:
-        table["implied"] = (log.tally.size * np.where(log.tally.size > 0, log.table, 0)).sum(1).ravel()
+        size = log.tally.size
+        table["implied"] = (size * np.where(size > 0, log.table, 0)).sum(1).ravel()
     elif log.vectors is not None:
-        table["implied"] = np.column_stack(
-            [np.bincount(log.wave, log.assigned * e[log.profile]) for e in log.vectors.T]
-        ).ravel()
+        by_arm = [np.bincount(log.wave, log.assigned * chance[log.profile]) for chance in log.vectors.T]
+        table["implied"] = np.column_stack(by_arm).ravel()
     return table

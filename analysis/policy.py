@@ -1,21 +1,24 @@
 """Value a policy on anyone's log, and apply a learned one to a new roster."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel, ValidationError
 
-from fieldwave.analysis.analyze import credible
-from fieldwave.analysis.options import as_names, check_question
+from fieldwave.analysis.options import check_question
 from fieldwave.analysis.read_log import Columns, LogFile
+from fieldwave.analysis.screening import credible
+from fieldwave.analysis.sections.targeting import Targeting
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
+from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.arrays import Floats
-from fieldwave.methods.covariates import EARLIER, UNKNOWN, Covariate, earlier_codes
+from fieldwave.methods.covariates import EARLIER, UNKNOWN, earlier_codes
 from fieldwave.methods.inference.statistic import Question
-from fieldwave.methods.policies.learn import Policy
+from fieldwave.methods.policies.learn import LearnedPolicy
 from fieldwave.methods.policies.valuation import informative_waves, policy_value, scored, value_row
 from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.files import read_bytes
@@ -23,6 +26,7 @@ from fieldwave.storage.tables.covariates import encode
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
 
 
+@validated
 def evaluate_policy(
     data: FileOrFrame,
     *,
@@ -36,76 +40,122 @@ def evaluate_policy(
     replay: Callable[[str], Any] | None = None,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """The value of a policy that was fixed without these rows, and its difference from another.
+    """Estimate the mean outcome under a policy that was fixed without these rows, and its lead over another.
 
-    `policy` and `against` each name a column of arms, or an arm. For contextual weights, `replay(wave)` returns the
-    propensities (row, arm) that this wave's rule would have given every row, with the arms in natural order.
+    Args:
+        data: A DataFrame or the path of a file, with one row a unit.
+        policy: A column that holds the policy's arm for each row, or the name of one arm for everyone.
+        outcome: The outcome's column.
+        arm: The column of the assigned arm.
+        wave: The column of the wave, as numbers or dates.
+        propensity: The column of the assigned arm's propensity, or one column an arm, as in `analyze`.
+        against: A second policy, given like the first.
+        covariates: Columns for the outcome model. They must have been measured before assignment.
+        replay: For contextual weights: given a wave's name, it returns the propensities (row, arm) that this wave's
+            rule would have given every row, with the arms in natural order.
+        level: Of the intervals.
+
+    Returns:
+        A DataFrame with a row for each policy and one for their difference: estimate, se, ci_low, ci_high, p, weights.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> log = pd.DataFrame({"wave": [1] * 200 + [2] * 200, "arm": ["control", "short"] * 200, "p": 0.5})
+        >>> log["replied"] = [0, 1, 0, 0, 1, 1, 0, 1] * 50  # simulated
+        >>> options = {"outcome": "replied", "arm": "arm", "wave": "wave", "propensity": "p"}
+        >>> fieldwave.evaluate_policy(log, policy="short", against="control", **options)["estimate"].round(2).tolist()
+        [0.75, 0.25, 0.5]
     """
     check_question(level)
-    file = LogFile(data, Columns(arm, wave, outcome, propensity, covariates=as_names(covariates)))
-    log = credible(file.log())[0]
+    file = LogFile(data, Columns(arm, wave, outcome, propensity, covariates=covariates))
+    log, _ = credible(file.log())
     rows = scored(log, np.ones(len(log.arm), bool))
-    each = np.eye(len(log.arms))
-
-    def chosen(name: str) -> Floats:
-        codes, arms = file.table.categories(name) if name in file.table else (np.zeros(len(log.arm), int), [name])
-        return np.asarray(each[[file.find_arm(one) for one in arms]][codes])
 
     def replayed(label: str) -> Floats:
-        found = np.asarray(replay(label), float) if replay else rows.scores
+        assert replay is not None
+        found = np.asarray(replay(label), float)
         if found.shape != rows.scores.shape:
             raise InputError(f"replay must return {rows.scores.shape[0]:,} rows of {len(log.arms)} propensities.")
         return found
 
-    contrasts = {policy: chosen(policy)}
-    if against is not None:
-        contrasts |= {against: chosen(against), f"{policy} less {against}": contrasts[policy] - chosen(against)}
-    for name, contrast in contrasts.items():
+    def row(name: str, contrast: Floats, *, tested: bool) -> dict[str, Any]:
         if not informative_waves(rows, contrast).any():
             raise InputError(
                 f"'{name}' cannot be valued: in no wave were its arms both open to its units and observed."
             )
-    return pd.DataFrame(
-        {"policy": name}
-        | value_row(
-            policy_value(rows, contrast, map(replayed, log.waves) if replay else None),
-            Question(level),
-            tested=name not in (policy, against),
-        )
-        for name, contrast in contrasts.items()
-    )
+        found = policy_value(rows, contrast, map(replayed, log.waves) if replay else None)
+        return {"policy": name} | value_row(found, Question(level), tested=tested)
+
+    chosen = {name: _chosen_arms(file, name) for name in (policy, against) if name is not None}
+    table = [row(name, contrast, tested=False) for name, contrast in chosen.items()]
+    if against is not None:
+        table.append(row(f"{policy} less {against}", chosen[policy] - chosen[against], tested=True))
+    return pd.DataFrame(table)
 
 
-def apply_policy(result: Result | str | Path, roster: FileOrFrame) -> pd.DataFrame:
-    """The roster with a column `arm`, from the policy in a Result, a report.json or an experiment's folder.
-
-    `attrs["unknown"]` counts, for each covariate that the policy reads, the rows where it is blank or unseen.
-    """
-    if isinstance(result, Result):
-        found = result.policy
+def _chosen_arms(file: LogFile, policy: str) -> Floats:
+    """(row, arm): 1 for the arm that the policy gives the row."""
+    if policy in file.table:
+        codes, names = file.table.categories(policy)
     else:
-        path = Path(result)
-        path = next((each for each in (path / "reports" / "report.json", path / "report.json") if each.exists()), path)
-        try:
-            found = json.loads(read_bytes(path)).get("policy")
-        except (json.JSONDecodeError, UnicodeDecodeError, AttributeError):
-            found = None
-    if not found:
-        raise InputError(
-            "That is not a report with a learned policy. Run `fieldwave report`, or `analyze --targeting --out DIR`."
-        )
-    codebook = [Covariate(**each) for each in found["codebook"]]
-    own = [each for each in codebook if each not in EARLIER]
-    table = open_table(roster, [each.name for each in own])
+        codes, names = np.zeros(len(file.table), int), [policy]
+    arms = np.array([file.find_arm(name) for name in names])
+    return np.asarray(np.eye(len(file.arms))[arms[codes]])
+
+
+class _SavedReport(BaseModel, defer_build=True):
+    policy: LearnedPolicy
+
+
+@validated
+def apply_policy(result: Result | str | Path, roster: FileOrFrame) -> pd.DataFrame:
+    """Give a new roster the arms that a learned policy chooses. They are chosen, not randomized.
+
+    Args:
+        result: A Result with targeting, the path of its report.json, or the folder of the study or of the report.
+        roster: A DataFrame or the path of a file, with the covariates that the policy was learned from.
+
+    Returns:
+        The roster, as text, with a column `arm`. Its `attrs["unknown"]` counts, for each covariate, the rows where
+        the value is blank or was never seen.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> log = pd.DataFrame({"wave": sorted([1, 2, 3] * 400), "arm": ["a", "b"] * 600, "p": 0.5})
+        >>> log["town"] = ["north", "north", "south", "south"] * 300
+        >>> log["replied"] = (log["arm"] == "a") == (log["town"] == "north")  # simulated
+        >>> options = {"outcome": "replied", "arm": "arm", "wave": "wave", "propensity": "p"}
+        >>> result = fieldwave.analyze(log, covariates=["town"], targeting=True, **options)
+        >>> fieldwave.apply_policy(result, pd.DataFrame({"town": ["south", "north"]}))["arm"].tolist()
+        ['b', 'a']
+    """
+    policy = _learned(result)
+    if policy is None:
+        analyze = Command("analyze", options=(Option("targeting"), Option("out", "DIR")))
+        remedy = Phrase("Run ", Command("report"), ", or ", analyze, ".")
+        raise InputError("That is not a report with a learned policy.", remedy)
+    from_roster = [covariate for covariate in policy.codebook if covariate not in EARLIER]
+    table = open_table(roster, [covariate.name for covariate in from_roster])
     if "arm" in table:
-        raise InputError(f"{table.name} has a column 'arm' already. Rename it.")
-    codes = encode(table, own)
-    if own != codebook:  # new people have no earlier contacts
-        codes = np.hstack([codes, earlier_codes(np.arange(len(table)), np.empty(0, np.int64), np.empty(0))])
-    frame = table.as_text().assign(
-        arm=pd.array(found["arms"], dtype="str").take(Policy.read(found).assign(codebook, codes))
-    )
-    frame.attrs["unknown"] = {
-        each.name: int(count) for each, count in zip(own, (codes == UNKNOWN).sum(0), strict=False) if count
-    }
+        raise InputError(f"{table.name} has a column 'arm' already.", "Rename it.")
+    codes = encode(table, from_roster)
+    unknown = zip(from_roster, (codes == UNKNOWN).sum(0), strict=True)
+    if from_roster != policy.codebook:  # new people have no earlier contacts
+        no_past = earlier_codes(np.arange(len(table)), np.empty(0, np.int64), np.empty(0))
+        codes = np.hstack([codes, no_past])
+    frame = table.as_text()
+    frame["arm"] = pd.array(policy.arms, dtype="str").take(policy.assign(policy.codebook, codes))
+    frame.attrs["unknown"] = {covariate.name: int(count) for covariate, count in unknown if count}
     return frame
+
+
+def _learned(result: Result | str | Path) -> LearnedPolicy | None:
+    if isinstance(result, Result):
+        section = result.section(Targeting)
+        return section.learned if section else None
+    path = Path(result)
+    in_folder = [each for each in (path / "reports" / "report.json", path / "report.json") if each.exists()]
+    try:
+        return _SavedReport.model_validate_json(read_bytes(in_folder[0] if in_folder else path)).policy
+    except ValidationError:
+        return None

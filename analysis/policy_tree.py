@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
-from fieldwave.methods.arrays import Ints
+from fieldwave.methods.arrays import Floats, Ints
 from fieldwave.methods.policies.tree import Node, fit_tree
+
+MOST_CATEGORIES = 100
 
 
 @dataclass(frozen=True)
 class PolicyTree:
-    """`value` is the sum of the chosen scores. `bins` is None if the search was exact."""
+    """A tree that chooses an arm from covariates.
+
+    Attributes:
+        value: The sum of the chosen scores, over the rows that it was fitted to.
+        bins: Into how many bins each covariate was cut; None if the search was exact.
+    """
 
     root: Node
     value: float
@@ -45,6 +53,35 @@ class PolicyTree:
         return lines(self.root, "")
 
 
+def _tables(covariates: Any, scores: Any) -> tuple[pd.DataFrame, Floats]:
+    refusal = InputError("scores must be a table of finite numbers with one row for each row of the covariates.")
+    try:
+        frame = pd.DataFrame(covariates, copy=False)
+    except (TypeError, ValueError):
+        raise InputError("covariates must be a DataFrame, or an array with a row for each unit.") from None
+    try:
+        gains = np.asarray(scores, float)
+    except (TypeError, ValueError):
+        raise refusal from None
+    if frame.empty or gains.ndim != 2 or len(gains) != len(frame) or not gains.size or not np.isfinite(gains).all():
+        raise refusal
+    return frame.infer_objects(), gains
+
+
+def _categories(frame: pd.DataFrame) -> dict[Any, pd.CategoricalDtype]:
+    """The levels of each column that is not numbers."""
+    categories = {}
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind in "mM":
+            cause = f"The covariate '{name}' holds dates or durations."
+            raise InputError(cause, "Turn it into a number, such as days.")
+        if not pd.api.types.is_numeric_dtype(dtype):
+            levels = categories[name] = frame[name].astype("category").dtype
+            if len(levels.categories) > MOST_CATEGORIES and not levels.ordered:
+                raise InputError(f"The covariate '{name}' has more than {MOST_CATEGORIES} categories.")
+    return categories
+
+
 def _names(column: Any, kind: pd.CategoricalDtype | None) -> list[str]:
     label = column if isinstance(column, str) else f"x[{column}]"
     return [label] if kind is None or kind.ordered else [f"({label} == {level!r})" for level in kind.categories]
@@ -57,35 +94,46 @@ def _matrix(covariates: Any, columns: list[Any], categories: dict[Any, pd.Catego
     parts = []
     for name, column in pd.DataFrame(covariates).set_axis(columns, axis=1).items():
         kind = categories.get(name)
-        if kind is None and pd.to_numeric(column, errors="coerce").count() < column.count():
+        if kind is not None:
+            codes = kind.categories.get_indexer(column)[:, None]
+            parts.append(codes if kind.ordered else codes == np.arange(len(kind.categories)))
+        elif pd.to_numeric(column, errors="coerce").count() < column.count():
             raise InputError(f"The covariate '{name}' must be numbers, as it was when the tree was fitted.")
-        codes = column.to_numpy(float, na_value=np.nan) if kind is None else kind.categories.get_indexer(column)
-        parts.append(
-            codes[:, None] if kind is None or kind.ordered else codes[:, None] == np.arange(len(kind.categories))
-        )
+        else:
+            parts.append(column.to_numpy(float, na_value=np.nan)[:, None])
     return np.hstack(parts).astype(float)
 
 
+@validated
 def policy_tree(covariates: Any, scores: Any, depth: int = 2, min_leaf: int = 1) -> PolicyTree:
-    """The tree with the highest sum of chosen scores. `covariates` is (row, covariate) and `scores` (row, arm)."""
-    gains = np.asarray(scores, float)
-    frame = pd.DataFrame(covariates, copy=False)
-    if gains.ndim != 2 or len(gains) != len(frame) or not gains.size or not np.isfinite(gains).all() or frame.empty:
-        raise InputError("scores must be a table of finite numbers with one row for each row of the covariates.")
+    """Find the tree of splits on the covariates whose chosen arms have the highest total score.
+
+    The search is exact. One that would take more than about ten seconds is made on bins, with a warning.
+
+    Args:
+        covariates: A DataFrame or array (row, covariate). Missing values go left, and text splits one category off.
+        scores: A DataFrame or array (row, arm): what each arm is worth for each row, such as doubly robust scores.
+        depth: 1, 2 or 3.
+        min_leaf: The fewest rows that a leaf may hold.
+
+    Returns:
+        A PolicyTree. It prints as its rules, and `predict(covariates)` gives each row's arm.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> people = pd.DataFrame({"age": [20, 30, 60, 70]})
+        >>> fieldwave.policy_tree(people, [[1, 0], [1, 0], [0, 1], [0, 1]], depth=1)
+        if age <= 30:
+          column 0
+        else:
+          column 1
+    """
+    frame, gains = _tables(covariates, scores)
     if depth not in (1, 2, 3) or min_leaf < 1:
         raise InputError("depth is 1, 2 or 3, and min_leaf is at least 1.")
-    frame = frame.infer_objects()
-    if dated := [name for name, kind in frame.dtypes.items() if kind.kind in "mM"]:
-        raise InputError(f"The covariate '{dated[0]}' holds dates or durations. Turn it into a number, such as days.")
-    categories = {
-        name: frame[name].astype("category").dtype
-        for name, kind in frame.dtypes.items()
-        if not pd.api.types.is_numeric_dtype(kind)
-    }
-    if crowded := [name for name, kind in categories.items() if len(kind.categories) > 100 and not kind.ordered]:
-        raise InputError(f"The covariate '{crowded[0]}' has more than 100 categories.")
+    categories = _categories(frame)
     x = _matrix(frame, list(frame), categories)
-    root, bins = fit_tree(x, gains, int(depth), int(min_leaf))
+    root, bins = fit_tree(x, gains, depth, min_leaf)
     if bins:
         warnings.warn(f"The exact search was too large, so each covariate was cut into {bins} bins.", stacklevel=2)
     total = float(np.take_along_axis(gains, root.predict(x)[:, None], 1).sum())

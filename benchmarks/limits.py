@@ -28,7 +28,7 @@ def log(waves, arms, each=1):
 
 def two_waves(folder, plan, **columns):
     units = sum(plan.waves.sizes)
-    (folder / "experiment.yaml").write_text(yaml.safe_dump(plan.recorded()))
+    (folder / "experiment.yaml").write_text(yaml.safe_dump(plan.chosen()))
     roster = {name: random.integers(levels, size=units) for name, levels in columns.items()}
     pd.DataFrame({"id": range(units)} | roster).to_csv(folder / "roster.csv", index=False)
     rows = pd.read_csv(fieldwave.run(folder).path, usecols=["id"])

@@ -38,7 +38,7 @@ def fielded(folder, plan, units):
     from fieldwave.tasks.outcomes.validate import library
 
     (folder / "inbox").mkdir(parents=True)
-    (folder / "experiment.yaml").write_text(yaml.safe_dump(plan.recorded(), sort_keys=False))
+    (folder / "experiment.yaml").write_text(yaml.safe_dump(plan.chosen(), sort_keys=False))
     ids = "u" + pd.Series(pa.array(np.arange(units)).cast(pa.string()), dtype="str")
     columns = {
         "email": ids + "@example.org",

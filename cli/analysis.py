@@ -9,6 +9,7 @@ import click
 import fieldwave
 from fieldwave.cli.shared import PATH, as_json, columns, example, folder, given, out, show
 from fieldwave.design.errors import InputError
+from fieldwave.design.phrases import Option, Phrase
 
 level = click.option("--level", type=float, help="Of the intervals. [default: 0.95]")
 margin = click.option("--margin", type=float, help="The difference that p-values test. [default: 0]")
@@ -109,17 +110,16 @@ def audit(
         result = fieldwave.audit(source, manifests=manifests, registered=registered)
         out = out or (source / "reports" if (source / "experiment.yaml").exists() else None)
     elif source.is_dir() or manifests or registered or not {"arm", "wave", "propensity"} <= set(options):
-        raise InputError(
-            f"{source}: audit takes an experiment's folder, or a file with --arm, --wave and --propensity."
-        )
+        needed = Phrase(Option("arm"), ", ", Option("wave"), " and ", Option("propensity"))
+        raise InputError(Phrase(f"{source}: audit takes an experiment's folder, or a file with ", needed, "."))
     else:
         result = fieldwave.audit_log(source, **options)
     page = result.save(out) if out else None
     if as_json:
         click.echo(result.to_json())
     else:
-        for check, severity, wave, message in result.findings.itertuples(index=False):
-            click.echo(f"{severity.capitalize()}{'' if wave is None else f', wave {wave}'} ({check}): {message}")
+        for line in result.finding_lines():
+            click.echo(line)
         click.echo(f"{result.verdict} Report: {page}" if page else result.verdict)
     raise SystemExit(0 if result.ok else 1)
 
@@ -158,7 +158,7 @@ def apply(source: Path, roster: Path, out: Path) -> None:
     from fieldwave.storage.tables.writers import to_csv
 
     if out.exists():
-        raise InputError(f"{out} exists. Name a new file.")
+        raise InputError(f"{out} exists.", "Name a new file.")
     frame = fieldwave.apply_policy(source, roster)
     click.echo(f"Wrote {write_bytes(out, to_csv(frame))}: {len(frame):,} rows. These arms are chosen, not randomized.")
     for name, rows in frame.attrs["unknown"].items():

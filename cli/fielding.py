@@ -31,7 +31,7 @@ def demo(folder: Path | None) -> None:
                 click.echo(done.message)
 
         page = fieldwave.demo(folder, progress=show)
-    click.echo("\n".join(["", *json.loads(page.with_suffix(".json").read_bytes())["summary"], ""]))
+    click.echo("\n".join(["", *fieldwave.report(folder).summary, ""]))
     click.echo(f"All of this is simulated. Open {page}, look into {folder / 'outbox'}, or try:")
     click.echo(f"  fieldwave status {folder}\n  fieldwave audit {folder}")
 
@@ -59,7 +59,7 @@ def register(folder: Path, as_json: bool) -> None:
 def run(folder: Path, as_json: bool) -> None:
     """Take in outcomes and issue the wave that is due; after the last, report."""
     done = fieldwave.run(folder)
-    click.echo(json.dumps(vars(done), default=str) if as_json else str(done))
+    click.echo(done.to_json() if as_json else str(done))
 
 
 @example("serve my-study --every 60")
@@ -111,15 +111,10 @@ def status(folder: Path, blind: bool, as_json: bool) -> None:
 @as_json
 def check(folder: Path, file: Path, as_json: bool) -> None:
     """Show how an outcome file would be read, and change nothing."""
+    from fieldwave.reports.results.preview import preview_lines
+
     found = fieldwave.check(folder, file)
-    if as_json:
-        return click.echo(json.dumps(found))
-    mean = "" if found["mean"] is None else f" (their mean is {found['mean']:.3g})"
-    click.echo(f"{found['summary']}\nWaves: {', '.join(map(str, found['waves'])) or 'none'}; it passed validation.")
-    click.echo(
-        f"It would add {found['observed']:,} outcomes{mean} and {found['missing']:,} missing, "
-        f"leaving {found['still_pending']:,} pending."
-    )
+    click.echo(json.dumps(found) if as_json else "\n".join(preview_lines(found)))
 
 
 COMMANDS = [demo, init, register, run, serve, status, check]

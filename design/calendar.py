@@ -15,6 +15,8 @@ DAY = timedelta(days=1)
 
 
 class Schedule(Settings):
+    heading = "schedule"
+
     cron: str | None = None
     every: Duration | None = None
     timezone: str = "UTC"

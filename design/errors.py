@@ -27,6 +27,12 @@ class InputError(ValueError):
         cause, remedy = self.phrases
         return cause.worded(voice), remedy.worded(voice)
 
+    @property
+    def sentence(self) -> Phrase:
+        """The cause and the remedy together, for where the error is only mentioned."""
+        cause, remedy = self.phrases
+        return Phrase(cause, " ", remedy) if remedy else cause
+
     def in_context(self, before: str = "", after: str = "") -> "InputError":
         """The same error, with more words before its cause or after its remedy."""
         cause, remedy = self.phrases

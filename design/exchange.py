@@ -1,4 +1,4 @@
-"""The sections that face the field: how exports are read, where they come from, and how lists go out."""
+"""The settings that face the field: how exports are read, where they come from, and how lists go out."""
 
 from functools import cache
 from importlib.resources import files
@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 import yaml
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, model_validator
 
 from fieldwave.design.base import Condition, Duration, Name, Settings
+from fieldwave.design.defaults import Defaults
 from fieldwave.design.messages import suggest
 
 FILE_NAME = "(file name)"
@@ -20,14 +21,19 @@ def presets() -> dict[str, Any]:
     return dict(yaml.safe_load(files(__package__).joinpath("presets.yaml").read_text("utf-8")))
 
 
-def preset(name: object) -> dict[str, Any]:
-    if str(name) not in presets():
-        raise ValueError(f"unknown preset '{name}'. {suggest(str(name), presets())}")
-    return dict(presets()[str(name)])
+def preset(name: str, defaults: Defaults | None) -> dict[str, Any]:
+    """The preset as the study first used it, or else as it is today."""
+    if defaults and name in defaults.presets:
+        return defaults.presets[name]
+    if name not in presets():
+        raise ValueError(f"unknown preset '{name}'. {suggest(name, presets())}")
+    return dict(presets()[name])
 
 
 class OutcomeMapping(Settings):
     """How the rows of an outcome file become one outcome a unit."""
+
+    heading = "export"
 
     preset: str | None = Field(None, exclude=True)  # the ledger records what it stands for
     id: Name | None = None
@@ -49,16 +55,17 @@ class OutcomeMapping(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _with_preset(cls, data: Any) -> Any:
+    def _with_preset(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict) or not data.get("preset"):
             return data
-        base = preset(data["preset"])["export"]
+        base = preset(str(data["preset"]), info.context)["export"]
         own = data.get("values", {})
-        if "column" in data and data["column"] != base.get("column"):  # another column has other values
-            base = {key: value for key, value in base.items() if key != "values" or "column" not in base}
+        if "column" in data and "column" in base and data["column"] != base["column"]:
+            base = base | {"values": {}}  # another column has other values
         if not isinstance(own, dict):
             return base | data
-        return base | data | {"values": own | {k: v for k, v in base.get("values", {}).items() if k not in own}}
+        inherited = {status: value for status, value in base.get("values", {}).items() if status not in own}
+        return base | data | {"values": own | inherited}
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -74,15 +81,17 @@ class OutcomeMapping(Settings):
 class Lists(Settings):
     """The files, one an arm, that go to the sending tool."""
 
+    heading = "lists"
+
     preset: str | None = Field(None, exclude=True)
     format: Literal["csv", "xlsx"] = "csv"
     columns: dict[Name, Name] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
-    def _with_preset(cls, data: Any) -> Any:
+    def _with_preset(cls, data: Any, info: ValidationInfo) -> Any:
         if isinstance(data, dict) and data.get("preset"):
-            return {"columns": preset(data["preset"])["upload"]} | data
+            return {"columns": preset(str(data["preset"]), info.context)["upload"]} | data
         return data
 
 
@@ -125,3 +134,18 @@ class Notify(Settings):
 
     url: Secret
     on: list[Literal["failed", "issued", "overdue", "finished"]] = ["failed", "issued", "overdue", "finished"]  # noqa: RUF012
+
+
+class Operations(Settings):
+    """The keys that may change at any time, and can be read without the study's ledger."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    name: Name
+    sources: list[Source] = Field(default_factory=list)
+    notify: list[Notify] = Field(default_factory=list)
+
+
+def plain_file(defaults: Defaults | None = None) -> OutcomeMapping:
+    """The mapping of a file that has just ids and outcomes. It tolerates no stray rows."""
+    return OutcomeMapping.model_validate({"strays": 0}, context=defaults)

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from fieldwave.design.base import Condition, Duration, Listed, Name, Names, Settings
 from fieldwave.design.calendar import Schedule
-from fieldwave.design.exchange import Lists, Notify, OutcomeMapping, Source
+from fieldwave.design.exchange import Lists, Notify, OutcomeMapping, Source, plain_file
 from fieldwave.design.messages import first_that_applies, suggest
 
 MAX_ARMS = 500
@@ -36,6 +36,8 @@ class Waves(Settings):
 class Repeat(Settings):
     """The roster is a panel whose units may be contacted again."""
 
+    heading = "roster.repeat"
+
     rest: int = Field(0, ge=0)
     max_contacts: int = Field(MAX_WAVES, ge=1)
 
@@ -53,6 +55,8 @@ Covariates = Annotated[
 
 
 class Roster(Settings):
+    heading = "roster"
+
     file: Name = "roster.csv"
     id: Name = "id"
     eligible: dict[Name, Condition] = Field(default_factory=dict)
@@ -70,6 +74,8 @@ class Roster(Settings):
 
 
 class Outcome(Settings):
+    heading = "outcome"
+
     column: Name = "outcome"
     sum: dict[Name, float] = Field(default_factory=dict)
     type: Literal["binary", "continuous"]
@@ -111,10 +117,13 @@ class Prior(Settings):
 class Rule(Settings):
     """The engine's settings. Any other key is a parameter of the rule, checked by the rule's own model."""
 
+    heading = "rule"
+
     model_config = ConfigDict(extra="allow")
     kind: str | None = None
     burn_in: int = Field(1, ge=0)
     floor: float | None = Field(None, ge=0)
+    floor_total: float = Field(0.1, gt=0, le=1)
     floor_decay: float = Field(0, ge=0, lt=1)
     control_share: float | None = Field(None, gt=0, lt=1)
     discount: float = Field(1, gt=0, le=1)
@@ -128,9 +137,25 @@ class Rule(Settings):
     def _shorthand(cls, data: Any) -> Any:
         return {"kind": data} if isinstance(data, str) else data
 
+    @property
+    def own_keys(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class DefaultRule(Settings):
+    """The rule of a design that names none, by the arms that it would steer."""
+
+    heading = "default_rule"
+
+    with_control: str = "control_augmented"
+    two_arms: str = "thompson"
+    more_arms: str = "exploration"
+
 
 class Stop(Settings):
     """A stopping rule, declared in advance."""
+
+    heading = "stop"
 
     prob_best: float | None = Field(None, gt=0.5, lt=1)
     beats_control: bool = False
@@ -144,6 +169,8 @@ class Stop(Settings):
 
 
 class Analysis(Settings):
+    heading = "analysis"
+
     level: float = Field(0.95, ge=0.5, le=0.9999)
     margin: float = 0
     subgroups: Names = Field(default_factory=list)
@@ -153,6 +180,8 @@ class Analysis(Settings):
 
 class Limit(Settings):
     """The most units that some arms take together in one wave. A bare number limits the arm that it is listed under."""
+
+    heading = "capacity"
 
     arms: Names = Field(default_factory=list)
     limit: int = Field(ge=1)
@@ -164,6 +193,8 @@ class Limit(Settings):
 
 
 class Design(Settings):
+    heading = "design"
+
     name: Name
     simulated: bool = False
     arms: Names = Field(min_length=2, max_length=MAX_ARMS)
@@ -179,10 +210,11 @@ class Design(Settings):
     schedule: Schedule | None = None
     stop: Stop | None = None
     analysis: Analysis = Field(default_factory=Analysis)
-    export: OutcomeMapping | None = None
+    export: OutcomeMapping = Field(default_factory=plain_file)
     lists: Lists = Field(default_factory=Lists)
-    sources: list[Source] = Field(default_factory=list)
-    notify: list[Notify] = Field(default_factory=list)
+    # These two are operational, so the ledger leaves them out and they may change freely.
+    sources: list[Source] = Field(default_factory=list, exclude=True)
+    notify: list[Notify] = Field(default_factory=list, exclude=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -198,14 +230,6 @@ class Design(Settings):
         if data.get("arms", arms) != arms:
             raise ValueError("give either arms or factors")
         return data | {"arms": arms}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _rollouts_repeat(cls, data: Any) -> Any:
-        rule, roster = (data.get("rule"), data.get("roster", {})) if isinstance(data, dict) else (None, None)
-        if (rule.get("kind") if isinstance(rule, dict) else rule) == "rollout" and isinstance(roster, dict):
-            return data | {"roster": {"repeat": {}} | roster}
-        return data
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -254,12 +278,12 @@ class Design(Settings):
                 "rule.prior: the mean of a binary outcome lies between 0 and 1",
             ),
             (
-                export and export.responders_only and self.outcome.silence == "pending",
+                export.responders_only and self.outcome.silence == "pending",
                 "outcome.silence: this export lists responders only, so say what silence means: "
                 "add silence: zero (or missing) and a window, such as window: 7d",
             ),
             (
-                export and self.outcome.sum and (export.values or export.require),
+                self.outcome.sum and (export.values or export.require),
                 "outcome.sum: a weighted sum cannot be combined with export.values or export.require",
             ),
         ]
@@ -267,6 +291,11 @@ class Design(Settings):
     @property
     def active(self) -> list[str]:
         return [arm for arm in self.arms if arm not in self.retired]
+
+    @property
+    def steered(self) -> list[str]:
+        """The arms that the rule sees. A control with a fixed share is not among them."""
+        return [arm for arm in self.active if not (self.rule.control_share and arm == self.control)]
 
     @property
     def active_indices(self) -> list[int]:
@@ -283,22 +312,31 @@ class Design(Settings):
     @property
     def match_column(self) -> str:
         """The roster's column that outcome files name a unit by."""
-        return self.mapping.match or self.roster.id
+        return self.export.match or self.roster.id
 
     @property
     def export_id_column(self) -> str:
-        return self.mapping.id or self.match_column
+        return self.export.id or self.match_column
 
     @property
     def binary(self) -> bool:
         """Whether what is randomized has a 0/1 outcome. A cluster's outcome is its members' mean."""
         return self.outcome.type == "binary" and not self.roster.cluster
 
-    @property
-    def mapping(self) -> OutcomeMapping:
-        """The export mapping. A plain outcome file tolerates no stray rows."""
-        return self.export or OutcomeMapping(strays=0)
 
-    def recorded(self) -> dict[str, Any]:
-        """What the ledger records. Sources and notifications are operational and may change freely."""
-        return self.model_dump(mode="json", exclude={"sources", "notify"}, exclude_defaults=True)
+# The parts whose defaults a study keeps.
+RECORDED = (
+    Design,
+    Roster,
+    Repeat,
+    Outcome,
+    Rule,
+    DefaultRule,
+    Stop,
+    Analysis,
+    Limit,
+    Schedule,
+    OutcomeMapping,
+    Lists,
+    Condition,
+)

@@ -1,36 +1,44 @@
 """From the text of experiment.yaml to a Design, with errors that name the line."""
 
 import unicodedata
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
 
-from fieldwave.design.base import UnknownKey
+from fieldwave.design.base import Settings, UnknownKey
+from fieldwave.design.defaults import Defaults
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
+from fieldwave.design.phrases import Command, Phrase
 
 MAX_VALUES = 50_000
 MAX_DEPTH = 10
 
+S = TypeVar("S", bound=Settings)
 Location = tuple[str | int, ...]
 
 
-def parse_design(text: str, source: str) -> Design:
+def parse_design(text: str, source: str, defaults: Defaults | None = None) -> Design:
+    """Keys that the text leaves out take the study's own `defaults`, or else today's."""
+    return parse_settings(Design, text, source, defaults)
+
+
+def parse_settings(model: type[S], text: str, source: str, defaults: Defaults | None = None) -> S:
     """Every scalar is read as text and typed by the model, so the arms `no`, `010` and `10:00` stay as typed."""
     lines: dict[Location, int] = {}
     try:
         root = yaml.compose(unicodedata.normalize("NFC", text), Loader=yaml.BaseLoader)
         if not isinstance(root, yaml.MappingNode):
-            raise InputError(f"{source} holds no settings. `fieldwave init` writes an example.")
-        return Design.model_validate(_plain(root, (), lines, source))
+            raise InputError(f"{source} holds no settings.", Phrase(Command("init"), " writes an example."))
+        return model.model_validate(_plain(root, (), lines, source), context=defaults)
     except RecursionError:
         raise InputError(f"{source} is nested more than {MAX_DEPTH} levels deep.") from None
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{source}, line {mark.line + 1}" if mark else source
         cause = getattr(error, "problem", None) or "a character that YAML does not allow"
-        raise InputError(f"{place}: not valid YAML ({cause}). Check indentation (no tabs) and quotes.") from None
+        raise InputError(f"{place}: not valid YAML ({cause}).", "Check indentation (no tabs) and quotes.") from None
     except ValidationError as error:
         raise InputError(explain(error, source, lines)) from None
 
@@ -71,7 +79,7 @@ def _plain(node: yaml.Node, location: Location, lines: dict[Location, int], sour
         if not isinstance(key, yaml.ScalarNode):
             raise InputError(f"{place}: a key must be plain text.")
         if (*location, key.value) in lines:
-            raise InputError(f"{place}: the key '{key.value}' appears twice. Keep one.")
+            raise InputError(f"{place}: the key '{key.value}' appears twice.", "Keep one.")
         lines[(*location, key.value)] = key.start_mark.line + 1
         if value.value != "":
             settings[key.value] = _plain(value, (*location, key.value), lines, source)

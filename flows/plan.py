@@ -12,6 +12,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.task_runners import ThreadPoolTaskRunner
 from threadpoolctl import threadpool_limits
 
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.flows.hosting.client import hosted
 from fieldwave.flows.hosting.steps import step
@@ -44,8 +45,25 @@ def plan_flow(folder: str, options: dict[str, Any]) -> Plan:
     return found
 
 
+@validated
 def plan_on_dask(folder: str | Path, address: str = "local", **options: Any) -> Plan:
-    """Run the plan flow on the Dask scheduler at `address`, or on a local cluster. The result is `plan`'s own."""
+    """Run `plan` as a Prefect flow on Dask, and write reports/plan.html. This needs the extra `dask`.
+
+    Args:
+        folder: The study's folder.
+        address: Of a Dask scheduler, such as "tcp://127.0.0.1:8786", or "local" for a cluster on this machine.
+        options: The keywords of `plan`. A pilot must be given as a file.
+
+    Returns:
+        The same Plan as `plan` gives, whatever the workers.
+
+    Example:
+        >>> import fieldwave
+        >>> if __name__ == "__main__":  # a local cluster starts processes, which import this script again
+        ...     _ = fieldwave.init("study")
+        ...     print(fieldwave.plan_on_dask("study", truth=[0.16, 0.19, 0.18], replicates=100).replicates)
+        100
+    """
     try:
         from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:

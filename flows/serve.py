@@ -13,6 +13,7 @@ from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings, temporary_settings
 from prefect.types.entrypoint import EntrypointType
 
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.flows.audit import audit_flow
@@ -47,6 +48,7 @@ def local_server(port: int) -> Iterator[str]:
         server.stop()
 
 
+@validated
 def serve(
     folder: str | Path,
     *,
@@ -54,7 +56,27 @@ def serve(
     port: int = 4200,
     say: Callable[[str], None] = print,
 ) -> None:
-    """Run now, at each slot of the calendar and `every` so often, and audit daily, until interrupted."""
+    """Keep a study going: run now and at each slot of its calendar, and audit daily, until interrupted.
+
+    Args:
+        folder: The study's folder.
+        every: How often to look for outcomes between the slots.
+        port: Of the local Prefect server, which is started unless one is configured. A free one, if it is taken.
+        say: Called with each message.
+
+    Returns:
+        Nothing, and only once it is interrupted.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> _ = fieldwave.init("study")
+        >>> pd.DataFrame({"id": range(6000)}).to_csv("study/roster.csv", index=False)
+        >>> fieldwave.serve("study")  # until Ctrl-C
+        Issued wave 1, ...
+        Serving ...
+    """
+    if every <= timedelta(0) or not 0 <= port <= 65535:
+        raise InputError("every must be a positive duration, and the port from 0 to 65535.")
     root = Path(folder).resolve()
     design = Session(root).written
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too

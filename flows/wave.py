@@ -11,14 +11,16 @@ from fieldwave.design.errors import InputError
 from fieldwave.flows.final import write_report
 from fieldwave.flows.hosting.steps import StepFailed, reveal, step
 from fieldwave.reports.results.run import Run
-from fieldwave.study.decide import decide
+from fieldwave.storage.ledger.entries import Erased
 from fieldwave.study.session import Session
+from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.notify import notify
 from fieldwave.tasks.outcomes.ingest import pull_outcomes, record_outcomes, validate_outcomes
 from fieldwave.tasks.privacy.erase import scrub_new_files
 from fieldwave.tasks.roster.update import update_roster
 from fieldwave.tasks.waves.assign import assign_arms, draw_members, update_posteriors
 from fieldwave.tasks.waves.close import close_waves
+from fieldwave.tasks.waves.due import what_is_due
 from fieldwave.tasks.waves.lists import write_lists
 from fieldwave.tasks.waves.stopping import consider_stopping
 
@@ -46,13 +48,13 @@ def _reconcile(session: Session) -> Run:
     if arrivals := step(pull_outcomes, session, reveal):
         notes += step(validate_outcomes, session, arrivals)
         step(record_outcomes, session, arrivals)
-    if session.ledger.of_kind("erase"):
+    if session.ledger.of(Erased):
         notes += step(scrub_new_files, session)
-    if closed := step(close_waves, session):
-        notes += closed
+    closed = step(close_waves, session)
+    notes += closed
     notes += consider_stopping(session)
 
-    decision = decide(session.study, session.now)
+    decision = what_is_due(session.study, session.now)
     if decision.action == "finish":
         page = write_report(session)
         return Run("finished", f"{decision.message} Report: {page}", notes, page)
@@ -64,6 +66,6 @@ def _reconcile(session: Session) -> Run:
         notes += step(assign_arms, session, draft, propensities)
         path = step(write_lists, session)[-1]
         done = Run("issued", f"Issued wave {draft.number}, of {len(draft.members):,} units: {path}", notes, path)
-    if closed and session.design.rule.kind == "targeted":
+    if closed and kind_of(session.design).reports_every_wave:
         notes.append(f"This wave's report: {write_report(session)}")
     return done

@@ -1,6 +1,6 @@
 """Covariates as small integer codes. The codes are what the ledger keeps, what trees split and what models read."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -58,9 +58,6 @@ class Covariate:
     def shown(self, codes: Codes) -> Any:
         """Each code's level or, for a numeric covariate, its bin's typical value."""
         return np.array([*self.levels, ""] if self.kind != "numeric" else [*self.typical, np.nan])[codes]
-
-    def recorded(self) -> dict[str, Any]:
-        return asdict(self)
 
     def features(self, codes: Codes, *, gaps: bool) -> Floats:
         """Columns for a linear model. With `gaps` a numeric covariate has a second that marks unknown values."""

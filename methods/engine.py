@@ -4,12 +4,10 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.messages import first_that_applies, suggest, those_that_apply
-from fieldwave.design.model import Design, Rule
-from fieldwave.design.parse import explain
+from fieldwave.design.messages import first_that_applies, those_that_apply
+from fieldwave.design.model import Design
 from fieldwave.methods import rules
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
@@ -17,6 +15,7 @@ from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.draw.weights import TOTAL, to_weights
 from fieldwave.methods.policies.cohorts import Cohort, History, Notes, Occasion, Shares
 from fieldwave.methods.posterior import FINE, Grid, Posterior, posterior
+from fieldwave.methods.resolution import rule_kind, rule_parameters
 
 
 def with_floor(shares: Floats, floors: Floats) -> Floats:
@@ -30,15 +29,13 @@ class Engine:
     """A design's rule with its burn-in, priors, floor and control share. Creating one checks that they can work."""
 
     def __init__(self, design: Design, grid: Grid = FINE) -> None:
-        self.design, self.grid, rule = design, grid, design.rule
-        # With a fixed control share the rule sees only the treatments.
-        self.shown = [arm for arm in design.active if not (rule.control_share and arm == design.control)]
+        rule = design.rule
+        self.design = design
+        self.grid = grid
+        self.shown = design.steered
         self.control = design.control if design.control in self.shown else None
-        self.kind = rule.kind or (
-            "control_augmented" if self.control else "exploration" if len(self.shown) > 2 else "thompson"
-        )
-        if self.kind not in rules.kinds():
-            raise InputError(f"rule.kind: unknown rule '{self.kind}'. {suggest(self.kind, rules.kinds())}")
+        self.kind = rule_kind(design)
+        self.parameters: Any = rule_parameters(self.kind, rule.own_keys)
         self.rule = rules.load(self.kind)
         self.contextual = rules.is_contextual(self.kind)
         self.capacity = Capacity.of(design) if design.capacity else None
@@ -48,29 +45,23 @@ class Engine:
         self._check()
 
     def _check(self) -> None:
-        rule, known = self.design.rule, [*Rule.model_fields, *self.rule.Parameters.model_fields]
-        for key in rule.model_extra or {}:
-            if key not in known:
-                raise InputError(f"rule: unknown key '{key}' for {self.kind}. {suggest(key, known)}")
+        rule = self.design.rule
         largest = min(self._room / len(self.shown), rule.control_share or 1)
         if rule.floor is not None and rule.floor > largest + 1e-12:
             raise InputError(
-                f"rule.floor: {len(self.design.active)} arms cannot each get {rule.floor:g}. "
-                f"The largest possible floor is {np.floor(largest * 1e6) / 1e6:g}."
+                f"rule.floor: {len(self.design.active)} arms cannot each get {rule.floor:g}.",
+                f"The largest possible floor is {np.floor(largest * 1e6) / 1e6:g}.",
             )
         if rule.floor == 0 and self.kind != "uniform":
             raise InputError(
-                "rule.floor: with no floor an arm drops out on its results, and its interval no longer holds. "
-                "Give a floor above 0, or leave the key out."
+                "rule.floor: with no floor an arm drops out on its results, and its interval no longer holds.",
+                "Give a floor above 0, or leave the key out.",
             )
         try:
-            self.parameters: Any = self.rule.Parameters.model_validate(rule.model_extra or {})
             if not self.contextual:
                 flat = np.ones(len(self.shown))
                 trial = rules.Situation(Posterior(flat, flat), self.shown, self.control, 1, 0)
                 self.rule.probabilities(trial, self.parameters)
-        except ValidationError as error:
-            raise InputError(explain(error, "", {}, ("rule",))) from None
         except ValueError as error:
             raise InputError(f"rule: {error}.") from None
         if conflict := first_that_applies(self._conflicts()):
@@ -125,7 +116,7 @@ class Engine:
     def floor(self, wave: int, sizes: Ints) -> Floats:
         """The floor in force, shape (..., stratum or 1, 1). The default leaves no arm empty in a fixed-count wave."""
         rule, arms = self.design.rule, len(self.design.active)
-        floor = (0.1 / arms if rule.floor is None else rule.floor) * wave**-rule.floor_decay
+        floor = (rule.floor_total / arms if rule.floor is None else rule.floor) * wave**-rule.floor_decay
         if self.kind == "uniform":
             floor = rule.floor or 0
         elif rule.floor is None and hasattr(self.rule, "default_floor"):

@@ -147,7 +147,7 @@ def _warnings(design: Design, request: PlanRequest, sizes: pd.DataFrame) -> list
 
 
 def _scaled(design: Design, scale: float) -> Design:
-    return search.variant(design, design.recorded().get("rule", {}), scale=scale)
+    return search.variant(design, search.chosen(design), scale=scale)
 
 
 def _without_margin(design: Design) -> Design:

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fieldwave.design.defaults import Defaults
 from fieldwave.design.errors import InputError
+from fieldwave.design.exchange import Operations
 from fieldwave.design.model import Design
-from fieldwave.design.parse import parse_design
+from fieldwave.design.parse import parse_design, parse_settings
+from fieldwave.design.phrases import Command, Phrase
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.resolution import resolve
 from fieldwave.storage.files import as_text, read_bytes, write_bytes
 
 MAX_DESIGN_BYTES = 1_000_000
@@ -30,17 +34,25 @@ class Folder:
 
     def require_design(self) -> None:
         if not self.design_file.is_file():
-            raise InputError(f"{self.root} has no experiment.yaml. Start one with `fieldwave init {self.root}`.")
+            remedy = Phrase("Start one with ", Command("init", self.root), ".")
+            raise InputError(f"{self.root} has no experiment.yaml.", remedy)
 
-    def read_design(self) -> Design:
+    def _design_text(self) -> str:
         self.require_design()
-        source = str(self.design_file)
-        design = parse_design(as_text(read_bytes(self.design_file, MAX_DESIGN_BYTES), source), source)
+        return as_text(read_bytes(self.design_file, MAX_DESIGN_BYTES), str(self.design_file))
+
+    def read_design(self, defaults: Defaults) -> Design:
+        """experiment.yaml, with every key that it leaves out filled in: from `defaults`, or else with today's."""
+        design = parse_design(self._design_text(), str(self.design_file), defaults)
         try:
+            design = resolve(design, defaults)
             Engine(design)
         except InputError as error:
-            raise InputError(f"{source}: {error}") from None
+            raise error.in_context(f"{self.design_file}: ") from None
         return design
+
+    def read_operations(self) -> Operations:
+        return parse_settings(Operations, self._design_text(), str(self.design_file))
 
     def read_secret(self) -> bytes:
         try:
@@ -49,8 +61,8 @@ class Folder:
             secret = b""
         if len(secret) < 16:
             raise InputError(
-                f"{self.secret_file} is missing or damaged (it holds 64 hexadecimal digits). "
-                "Restore it from your backup: every draw depends on it."
+                f"{self.secret_file} is missing or damaged (it holds 64 hexadecimal digits).",
+                "Restore it from your backup: every draw depends on it.",
             )
         return secret
 
@@ -69,6 +81,6 @@ class Folder:
         try:
             held = FileLock(self.root / ".lock", timeout=LOCK_SECONDS).acquire()
         except Timeout:
-            raise InputError(f"Another run has held {self.root} for {LOCK_SECONDS} s. Wait for it to end.") from None
+            raise InputError(f"Another run has held {self.root} for {LOCK_SECONDS} s.", "Wait for it to end.") from None
         with held:
             yield

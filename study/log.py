@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fieldwave.methods import rules
-from fieldwave.methods.arrays import Floats
+from fieldwave.methods.arrays import Floats, Ints
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import features
 from fieldwave.methods.draw.weights import TOTAL
@@ -14,35 +14,38 @@ from fieldwave.study.state import Study, Wave
 
 
 def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) -> Log:
-    """`outcome`, for every assignment, replaces the primary one. Strata that shared their propensities are pooled."""
+    """`outcome`, for every assignment, replaces the primary one."""
+    if outcome is None:
+        outcome = study.outcomes.value
     rows = study.rows_of(waves)
-    sizes = [wave.size for wave in waves]
-    wave = np.repeat(np.arange(len(waves)), sizes)
-    arm = study.assignments["arm"][rows].astype(np.int64)
     log = Log(
-        study.design.arms,
-        [str(each.number) for each in waves],
-        wave,
-        arm,
-        Cells.of((study.outcomes.value if outcome is None else outcome)[rows]),
-        np.ones(len(rows)),
-        propensity=np.concatenate([study.propensity(each) for each in waves]),
+        arms=study.design.arms,
+        waves=[str(wave.number) for wave in waves],
+        wave=np.repeat(np.arange(len(waves)), [wave.size for wave in waves]),
+        arm=study.assignments["arm"][rows].astype(np.int64),
+        outcome=Cells.of(outcome[rows]),
+        assigned=np.ones(len(rows)),
+        propensity=np.concatenate([study.propensity(wave) for wave in waves]),
         covariates=features(study.codebook, study.codes[rows]) if study.codebook else None,
     )
-    vectors = [study.weights(each) / TOTAL for each in waves]
-    profile = study.assignments["profile"][rows].astype(np.int64)
-    if all((each == each[0]).all() for each in vectors):
-        log = replace(log, table=np.array([each[:1] for each in vectors]))
-    elif rules.is_contextual(waves[-1].entry.body["rule"]):
-        offsets = np.cumsum([0, *map(len, vectors)])
-        log = replace(log, vectors=np.vstack(vectors), profile=profile + offsets[wave])
-    else:
-        strata = int(profile.max()) + 1
-        table = np.array([np.pad(each[:strata], ((0, max(strata - len(each), 0)), (0, 0))) for each in vectors])
-        log = replace(log, stratum=profile, table=table)
+    log = _with_every_propensity(log, study, waves, study.assignments["profile"][rows].astype(np.int64))
     if not study.design.roster.cluster:
         return log
-    _, first, cluster = np.unique(
-        study.units["cluster"][study.assignments["unit"][rows]], return_index=True, return_inverse=True
-    )
+    tags = study.units["cluster"][study.assignments["unit"][rows]]
+    _, first, cluster = np.unique(tags, return_index=True, return_inverse=True)
     return log.by_cluster(cluster, first)
+
+
+def _with_every_propensity(log: Log, study: Study, waves: list[Wave], profile: Ints) -> Log:
+    """By wave, by unit, or by wave and stratum. Strata that shared their propensities are pooled."""
+    vectors = [study.weights(wave) / TOTAL for wave in waves]
+    if all((each == each[0]).all() for each in vectors):
+        return replace(log, table=np.array([each[:1] for each in vectors]))
+    if rules.is_contextual(waves[-1].drawn.rule):
+        offsets = np.cumsum([0, *map(len, vectors)])
+        return replace(log, vectors=np.vstack(vectors), profile=profile + offsets[log.wave])
+    strata = int(profile.max()) + 1
+    table = np.zeros((len(waves), strata, len(log.arms)))  # an early wave lacks the strata that came later
+    for place, each in enumerate(vectors):
+        table[place, : len(each)] = each[:strata]
+    return replace(log, stratum=profile, table=table)

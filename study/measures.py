@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.arrays import Bools, Floats
+from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.storage.ledger.chain import Rows
 
 DELIVERED = -1  # the measure that records an arm sent in place of the assigned one
@@ -17,25 +17,39 @@ class Measure(NamedTuple):
     heard: Bools
 
 
-def resolve(rows: Rows, measure: int, corrections: list[int], how: str, count: int) -> Measure:
-    """For `count` assignments. A correction overrides every export."""
-    values = np.full(count, np.nan)
-    heard = np.zeros(count, bool)
+def combined(rows: Rows, measure: int, corrections: list[int], how: str, count: int) -> Measure:
+    """For `count` assignments. The rows of the entries in `corrections` override every export."""
     wanted = rows["measure"] == measure
+    heard = np.zeros(count, bool)
     heard[rows["assignment"][wanted]] = True
-    corrected = wanted & np.isin(rows["seq"], corrections) if corrections else np.zeros(len(wanted), bool)
-    use = np.flatnonzero(wanted & ~corrected & ~np.isnan(rows["value"]))
-    if how in ("first", "last"):
-        use = use[np.argsort(rows["time"][use] * (1 if how == "last" else -1), kind="stable")]
-    elif how == "sum":  # the latest row of each event
-        events = np.column_stack([rows["assignment"][use].astype(np.uint64), rows["event"][use]])
-        use = use[::-1][np.unique(events[::-1], axis=0, return_index=True)[1]]
-    assignment, value = rows["assignment"][use], rows["value"][use]
+    corrected = np.zeros(len(wanted), bool)
+    if corrections:
+        corrected = wanted & np.isin(rows["seq"], corrections)
+
+    counted = _in_order(rows, np.flatnonzero(wanted & ~corrected & ~np.isnan(rows["value"])), how)
+    assignment = rows["assignment"][counted]
+    value = rows["value"][counted]
+    values = np.full(count, np.nan)
     if how == "sum":
         values[assignment] = np.bincount(assignment, value)[assignment]
-    elif how in ("max", "min"):
-        (np.fmax if how == "max" else np.fmin).at(values, assignment, value)
+    elif how == "max":
+        np.fmax.at(values, assignment, value)
+    elif how == "min":
+        np.fmin.at(values, assignment, value)
     else:
         values[assignment] = value  # the last row wins
     values[rows["assignment"][corrected]] = rows["value"][corrected]
     return Measure(values, heard)
+
+
+def _in_order(rows: Rows, positions: Ints, how: str) -> Ints:
+    """The rows that count, with the one that should win last. A sum takes the latest row of each event."""
+    if how == "last":
+        return positions[np.argsort(rows["time"][positions], kind="stable")]
+    if how == "first":
+        return positions[np.argsort(-rows["time"][positions], kind="stable")]
+    if how == "sum":
+        newest_first = positions[::-1]
+        events = np.column_stack([rows["assignment"][newest_first].astype(np.uint64), rows["event"][newest_first]])
+        return newest_first[np.unique(events, axis=0, return_index=True)[1]]
+    return positions

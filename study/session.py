@@ -5,15 +5,18 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from fieldwave.design.defaults import Defaults
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
+from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.draw.keys import wave_key
+from fieldwave.methods.resolution import Edits, defaults_to_keep, edits_between
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.ledger import database
-from fieldwave.storage.ledger.chain import FORMAT, Entry, Rows
+from fieldwave.storage.ledger.chain import Rows
+from fieldwave.storage.ledger.entries import Body, DesignSet, Started
 from fieldwave.study.state import Study
 
 
@@ -29,9 +32,9 @@ class Session:
         self.started = bool(self.ledger.entries)
         self._study = Study(self.ledger)
         if not self.started:
-            known = self.folder.secret_file.exists()
-            self.append("start", {"format": FORMAT, "commitment": wave_key(self.secret, 0).hex() if known else None})
-            self.append("design", {"design": self.written.recorded()})
+            has_key = self.folder.secret_file.exists()
+            self.append(Started(commitment=self._commitment() if has_key else None))
+            self.append(self.written_entry({}))
 
     @classmethod
     @contextmanager
@@ -42,26 +45,29 @@ class Session:
             folder.prepare()
             session = cls(root, now)
             session.verify()
-            issued = len(session.study.all_waves)
-            if unknown := [wave for wave in outbox.waves_present(folder) if wave > issued]:
-                raise InputError(
-                    f"{outbox.published(folder, unknown[-1])} exists, but the ledger ends at wave {issued}. Restore "
-                    "the newest experiment.duckdb: going on could contact the same people twice."
-                )
-            if wave_key(session.secret, 0).hex() != session.ledger.entries[0].body["commitment"]:
-                raise InputError(f"{folder.secret_file} is not the key that this experiment began with. Restore it.")
+            session._require_matching_parts()
             yield session
 
     def verify(self) -> None:
+        """Refuse a ledger whose chain is broken."""
         for entry, how in self.ledger.breaks():
-            raise InputError(
-                f"{self.folder.database}: entry {entry.seq} {how}. Restore a backup; `fieldwave audit` tells more."
-            )
+            remedy = Phrase("Restore a backup; ", Command("audit"), " tells more.")
+            raise InputError(f"{self.folder.database}: entry {entry.seq} {how}.", remedy)
 
-    @cached_property
-    def written(self) -> Design:
-        """experiment.yaml as it is now, which may differ from the design in force."""
-        return self.folder.read_design()
+    def _require_matching_parts(self) -> None:
+        issued = len(self.study.all_waves)
+        newest = max(outbox.waves_present(self.folder), default=0)
+        if newest > issued:
+            raise InputError(
+                f"{outbox.published(self.folder, newest)} exists, but the ledger ends at wave {issued}.",
+                "Restore the newest experiment.duckdb: going on could contact the same people twice.",
+            )
+        if self._commitment() != self.study.commitment:
+            cause = f"{self.folder.secret_file} is not the key that this experiment began with."
+            raise InputError(cause, "Restore it.")
+
+    def _commitment(self) -> str:
+        return wave_key(self.secret, 0).hex()
 
     @cached_property
     def secret(self) -> bytes:
@@ -77,33 +83,34 @@ class Session:
     def design(self) -> Design:
         return self.study.design
 
-    def edits(self) -> dict[str, tuple[Any, Any]]:
-        """Keys on which experiment.yaml differs from the design in force, with the old and the new value."""
-        old, new = (
-            _flat(each.model_dump(mode="json", exclude={"sources", "notify"})) for each in (self.design, self.written)
-        )
-        return {key: (old.get(key), new.get(key)) for key in old | new if old.get(key) != new.get(key)}
+    @property
+    def _defaults(self) -> Defaults:
+        return self.study.defaults if self.started else Defaults()
+
+    @cached_property
+    def written(self) -> Design:
+        """experiment.yaml as it is now, under the study's own defaults. It may differ from the design in force."""
+        return self.folder.read_design(self._defaults)
+
+    def written_entry(self, edits: Edits) -> DesignSet:
+        """The entry that would put experiment.yaml into force."""
+        return DesignSet(design=self.written, defaults=defaults_to_keep(self.written, self._defaults), edits=edits)
+
+    def edits(self) -> Edits:
+        """The keys on which experiment.yaml differs from the design in force."""
+        return edits_between(self.design, self.written, self._defaults)
 
     def require_unedited(self) -> None:
         if edits := self.edits():
+            amend = Command("amend", self.folder.root, (Option("reason", '"..."'),))
             raise InputError(
-                f"{self.folder.design_file} differs from the design in force ({', '.join(edits)}). Undo the edit, "
-                f'or record it with `fieldwave amend {self.folder.root} --reason "..."`.'
+                f"{self.folder.design_file} differs from the design in force ({', '.join(edits)}).",
+                Phrase("Undo the edit, or record it with ", amend, "."),
             )
 
-    def append(self, kind: str, body: dict[str, Any], **tables: Rows) -> Entry:
-        return self.ledger.append(kind, self.now, body, **tables)
+    def append(self, body: Body, **tables: Rows) -> None:
+        self.ledger.append(self.now, body, **tables)
 
     def commit(self) -> None:
         database.save(self.folder.database, self.ledger)
         self.started = True
-
-
-def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        if isinstance(value, dict) and not prefix:
-            flat |= _flat(value, f"{key}.")
-        elif value is not None:
-            flat[prefix + key] = value
-    return flat

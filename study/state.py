@@ -2,33 +2,66 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from fieldwave.design.defaults import Defaults
 from fieldwave.design.messages import counted
 from fieldwave.design.model import Design
+from fieldwave.methods import rules
 from fieldwave.methods.arrays import Bools, Floats, Ints
-from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import EARLIER, Codes, Covariate
 from fieldwave.methods.draw.keys import Words
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.resolution import rule_kind
 from fieldwave.storage.ledger.chain import Entry, Ledger, Rows
-from fieldwave.study import measures as combine
+from fieldwave.storage.ledger.entries import (
+    DesignSet,
+    Erased,
+    FileRead,
+    Finished,
+    ListsWritten,
+    Paused,
+    Resumed,
+    RosterRead,
+    Scrubbed,
+    Started,
+    Stratum,
+    WaveClosed,
+    WaveDrawn,
+    WaveVoided,
+)
+from fieldwave.study.measures import Measure, combined
 
-ELIGIBLE, INELIGIBLE, OPTED_OUT, ERASED = range(4)  # a unit's standing; the last two are permanent
+
+class Standing(IntEnum):
+    """Whether a unit may be drawn. The last two are for good."""
+
+    ELIGIBLE = 0
+    INELIGIBLE = 1
+    OPTED_OUT = 2
+    ERASED = 3
 
 
 @dataclass
 class Wave:
-    number: int
-    entry: Entry
+    entry: Entry[WaveDrawn]
     rows: slice  # its place among all assignments
-    closing: Entry | None = None
+    closing: WaveClosed | None = None
     void: bool = False
-    exported: Entry | None = None  # the latest export entry
+    lists: ListsWritten | None = None  # the latest such entry
+
+    @property
+    def drawn(self) -> WaveDrawn:
+        return self.entry.body
+
+    @property
+    def number(self) -> int:
+        return self.drawn.wave
 
     @property
     def size(self) -> int:
@@ -36,7 +69,7 @@ class Wave:
 
     @property
     def published(self) -> bool:
-        return self.exported is not None and self.exported.body["state"] == "done"
+        return self.lists is not None and self.lists.state == "done"
 
     def holds(self, assignments: Ints) -> Bools:
         return np.asarray((assignments >= self.rows.start) & (assignments < self.rows.stop))
@@ -50,27 +83,55 @@ class Outcomes(NamedTuple):
 
 
 class Study:
+    """A unit is a row of the roster, and an assignment is one unit's place in one wave. Both are numbered from 0."""
+
     def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.head = ledger, ledger.head
+        self.ledger = ledger
+        self.head = ledger.head
+
+    def before(self, seq: int) -> "Study":
+        """The study as it stood when entry `seq` was made."""
+        return Study(self.ledger.before(seq))
+
+    @property
+    def before_wave_one(self) -> "Study":
+        return self.before(self.all_waves[0].entry.seq) if self.all_waves else self
+
+    @property
+    def commitment(self) -> str | None:
+        return self.ledger.of(Started)[0].body.commitment
 
     @cached_property
+    def design_entry(self) -> Entry[DesignSet]:
+        return self.ledger.of(DesignSet)[-1]
+
+    @property
     def design(self) -> Design:
-        return Design.model_validate(self.ledger.of_kind("design")[-1].body["design"])
+        """The design in force."""
+        return self.design_entry.body.design
+
+    @property
+    def defaults(self) -> Defaults:
+        return self.design_entry.body.defaults
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self.design)
 
     @cached_property
     def all_waves(self) -> list[Wave]:
         waves: list[Wave] = []
-        for entry in self.ledger.of_kind("wave", "close", "void", "export"):
-            if entry.kind == "wave":
-                start = waves[-1].rows.stop if waves else 0
-                size = entry.body["rows"]["assignments"]["count"]
-                waves.append(Wave(entry.body["wave"], entry, slice(start, start + size)))
-            elif entry.kind == "void":
-                waves[entry.body["wave"] - 1].void = True
-            elif entry.kind == "close":
-                waves[entry.body["wave"] - 1].closing = entry
-            else:
-                waves[entry.body["wave"] - 1].exported = entry
+        start = 0
+        for entry in self.ledger.of(WaveDrawn):
+            end = start + entry.rows["assignments"]["count"]
+            waves.append(Wave(entry, slice(start, end)))
+            start = end
+        for voiding in self.ledger.bodies(WaveVoided):
+            waves[voiding.wave - 1].void = True
+        for closing in self.ledger.bodies(WaveClosed):
+            waves[closing.wave - 1].closing = closing
+        for lists in self.ledger.bodies(ListsWritten):
+            waves[lists.wave - 1].lists = lists
         return waves
 
     @cached_property
@@ -86,49 +147,47 @@ class Study:
     def closed_waves(self) -> list[Wave]:
         return [wave for wave in self.waves if wave.closing]
 
-    def before(self, seq: int) -> "Study":
-        """The study as it stood when entry `seq` was made."""
-        return Study(self.ledger.before(seq))
-
-    @property
-    def before_wave_one(self) -> Ledger:
-        return self.ledger.before(self.all_waves[0].entry.seq) if self.all_waves else self.ledger
-
     @property
     def paused(self) -> bool:
-        return any(entry.kind == "pause" for entry in self.ledger.of_kind("pause", "resume")[-1:])
+        return len(self.ledger.of(Paused)) > len(self.ledger.of(Resumed))
 
     @property
-    def stopped(self) -> Entry | None:
-        return next(iter(self.ledger.of_kind("finish")), None)
+    def stopped(self) -> Finished | None:
+        """The entry that ended the study early, if any did."""
+        return next(iter(self.ledger.bodies(Finished)), None)
+
+    @property
+    def files(self) -> list[Entry[FileRead]]:
+        """Every outcome file that was read, oldest first."""
+        return self.ledger.of(FileRead)
 
     @property
     def roster_warnings(self) -> list[str]:
-        rosters = self.ledger.of_kind("roster")
-        if not rosters or not (body := rosters[-1].body)["unmatched"]:
+        rosters = self.ledger.bodies(RosterRead)
+        if not rosters or not rosters[-1].unmatched:
             return []
-        rows = counted(body["unmatched"], "row")
-        lines = ", ".join(map(str, body["unmatched_lines"]))
+        rows = counted(rosters[-1].unmatched, "row")
+        lines = ", ".join(map(str, rosters[-1].unmatched_lines))
         return [f"Nobody on the roster matches {rows} of {self.design.roster.opt_out_file}. Check line {lines}."]
 
     @property
     def erased_contacts(self) -> list[str]:
         """Tags of erased people's email addresses and phone numbers."""
-        return [tag for entry in self.ledger.of_kind("erase") for tag in entry.body["contacts"]]
+        return [tag for erased in self.ledger.bodies(Erased) for tag in erased.contacts]
 
     def erased_alias(self, tags: Words) -> Ints:
         """The erased unit whose loosely spelt id has each of these tags, or −1."""
         found = np.full(len(tags), -1)
-        for entry in self.ledger.of_kind("erase"):
-            for alias in entry.body["aliases"]:
-                found[tags == np.uint64(int(alias, 16))] = entry.body["unit"]
+        for erased in self.ledger.bodies(Erased):
+            for alias in erased.aliases:
+                found[tags == np.uint64(int(alias, 16))] = erased.unit
         return found
 
     def versions(self, digest: str) -> list[str]:
         """A recorded file's hash, and the hashes of what erasures have made of it."""
         found = [digest]
-        for entry in self.ledger.of_kind("scrub"):
-            found += [new for old, new in entry.body["files"].items() if old in found]
+        for scrubbed in self.ledger.bodies(Scrubbed):
+            found += [new for old, new in scrubbed.files.items() if old in found]
         return found
 
     def window_end(self, wave: Wave) -> datetime:
@@ -139,72 +198,85 @@ class Study:
     def units(self) -> Rows:
         """Each unit's latest roster row, by unit number."""
         rows = self.ledger.table("roster")
-        latest = np.zeros(int(rows["unit"].max(initial=-1)) + 1, np.int64)
-        if len(latest) == len(rows["unit"]):
+        count = int(rows["unit"].max(initial=-1)) + 1
+        if count == len(rows["unit"]):
             return rows
+        latest = np.zeros(count, np.int64)
         np.maximum.at(latest, rows["unit"], np.arange(len(rows["unit"])))
         return {name: column[latest] for name, column in rows.items()}
 
+    @property
+    def unit_count(self) -> int:
+        return len(self.units["unit"])
+
     @cached_property
-    def strata(self) -> list[dict[str, Any]]:
-        """Each stratum's tag, and the arms that its units cannot be given."""
-        return [stratum for entry in self.ledger.of_kind("roster") for stratum in entry.body.get("strata", [])]
+    def strata(self) -> list[Stratum]:
+        return [stratum for roster in self.ledger.bodies(RosterRead) for stratum in roster.strata]
 
     @cached_property
     def roster_covariates(self) -> list[Covariate]:
-        books = [entry.body["codebook"] for entry in self.ledger.of_kind("roster") if "codebook" in entry.body]
-        return [Covariate(**each) for each in books[-1]] if books else []
+        books = [roster.codebook for roster in self.ledger.bodies(RosterRead) if roster.codebook is not None]
+        return books[-1] if books else []
 
     @cached_property
     def codebook(self) -> list[Covariate]:
         """The roster's covariates and, where units are contacted again, their own past."""
-        own_past = self.design.roster.repeat and self.design.rule.kind != "rollout"
-        return self.roster_covariates + (EARLIER if own_past else [])
+        if self.design.roster.repeat and not rules.follows_panel(rule_kind(self.design)):
+            return self.roster_covariates + EARLIER
+        return self.roster_covariates
 
     @property
     def assignments(self) -> Rows:
         return self.ledger.table("assignments")
 
     @property
+    def assignment_count(self) -> int:
+        return len(self.assignments["unit"])
+
+    @property
     def codes(self) -> Codes:
         """(assignment, covariate)"""
-        return self.ledger.table("covariates")["code"].reshape(len(self.assignments["unit"]), len(self.codebook))
+        return self.ledger.table("covariates")["code"].reshape(self.assignment_count, len(self.codebook))
 
     def weights(self, wave: Wave) -> Ints:
         """(profile, arm), with 0 for an arm that was added later."""
-        weights = self.ledger.rows("weights", wave.entry.seq)["weight"].reshape(-1, len(wave.entry.body["arms"]))
-        return np.pad(weights.astype(np.int64), ((0, 0), (0, len(self.design.arms) - weights.shape[1])))
+        arms_then = len(wave.drawn.arms)
+        weights = self.ledger.rows("weights", wave.entry.seq)["weight"].reshape(-1, arms_then)
+        return np.pad(weights.astype(np.int64), ((0, 0), (0, len(self.design.arms) - arms_then)))
 
     def propensity(self, wave: Wave) -> Floats:
         """Of each of the wave's assignments."""
-        return np.asarray(
-            self.weights(wave)[self.assignments["profile"][wave.rows], self.assignments["arm"][wave.rows]] / TOTAL
-        )
+        profile = self.assignments["profile"][wave.rows]
+        arm = self.assignments["arm"][wave.rows]
+        return np.asarray(self.weights(wave)[profile, arm] / TOTAL)
 
     def floor(self, wave: Wave) -> float:
         """The floor that was in force for the wave as a whole."""
-        return Engine(self.before(wave.entry.seq).design).floor(wave.entry.body["step"], np.array([wave.size])).item()
+        return self.before(wave.entry.seq).engine.floor(wave.drawn.step, np.array([wave.size])).item()
 
     def rows_of(self, waves: list[Wave]) -> Ints:
-        return np.concatenate([np.empty(0, np.int64), *(np.arange(w.rows.start, w.rows.stop) for w in waves)])
+        """The assignments of these waves."""
+        parts = [np.arange(wave.rows.start, wave.rows.stop) for wave in waves]
+        return np.concatenate([np.empty(0, np.int64), *parts])
 
     @cached_property
     def times_listed(self) -> Ints:
         """How often each unit has been on a list."""
-        return np.bincount(self.assignments["unit"][self.rows_of(self.waves)], minlength=len(self.units["unit"]))
+        listed = self.assignments["unit"][self.rows_of(self.waves)]
+        return np.bincount(listed, minlength=self.unit_count)
 
     @cached_property
-    def pool(self) -> Ints:
-        """The units that the next wave may draw."""
-        repeat = self.design.roster.repeat
-        free = self.units["standing"] == ELIGIBLE
-        free &= self.times_listed < (repeat.max_contacts if repeat else 1)
-        if repeat and repeat.rest:
-            free[self.assignments["unit"][self.rows_of(self.waves[-repeat.rest :])]] = False
-        if self.design.rule.kind == "rollout" and self.waves:  # the first wave's members are the panel
-            free &= self.times_listed > 0
-        if self.design.roster.cluster:
-            free &= ~np.isin(self.units["cluster"], self.units["cluster"][self.times_listed > 0])
+    def free_units(self) -> Ints:
+        """The units that may be contacted now. The kind of design decides which of them a wave is drawn from."""
+        roster = self.design.roster
+        most = roster.repeat.max_contacts if roster.repeat else 1
+        free = (self.units["standing"] == Standing.ELIGIBLE) & (self.times_listed < most)
+        if roster.repeat and roster.repeat.rest:
+            resting = self.rows_of(self.waves[-roster.repeat.rest :])
+            free[self.assignments["unit"][resting]] = False
+        if roster.cluster:
+            used = self.units["cluster"][self.times_listed > 0]
+            free &= ~np.isin(self.units["cluster"], used)
         return np.flatnonzero(free)
 
     def leaders(self, units: Ints) -> tuple[Ints, Ints]:
@@ -217,40 +289,25 @@ class Study:
 
     @cached_property
     def measures(self) -> list[str]:
+        """The columns that are recorded: the outcome's parts, then the secondary outcomes."""
         outcome = self.design.outcome
         return [*outcome.parts, *outcome.secondary]
 
-    def measure(self, index: int) -> combine.Measure:
-        corrections = [entry.seq for entry in self.ledger.of_kind("file") if entry.body["correction"]]
+    def measure(self, index: int) -> Measure:
+        corrections = [entry.seq for entry in self.files if entry.body.correction]
         rows = self.ledger.table("outcomes")
-        count = len(self.assignments["unit"])
-        return combine.resolve(rows, index, corrections, self.design.mapping.combine, count)
+        return combined(rows, index, corrections, self.design.export.combine, self.assignment_count)
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        value = np.zeros(len(self.assignments["unit"]))
-        heard = np.ones(len(self.assignments["unit"]), bool)
+        value = np.zeros(self.assignment_count)
+        settled = np.ones(self.assignment_count, bool)
         for index, weight in enumerate(self.design.outcome.parts.values()):
-            part, reported = self.measure(index)
+            part, heard = self.measure(index)
             for wave in self.closed_waves:
-                if wave.closing and wave.closing.body["silence"] == "zero":
-                    part[wave.rows][~reported[wave.rows]] = 0
-                reported[wave.rows] = True
+                if wave.closing and wave.closing.silence == "zero":
+                    part[wave.rows][~heard[wave.rows]] = 0
+                heard[wave.rows] = True
             value += weight * part
-            heard &= reported
-        return Outcomes(value, ~heard)
-
-    def running_statistics(self, engine: Engine, strata: int | None = None) -> Cells:
-        """(stratum, arm) statistics of the closed waves, for what was randomized: units, or the means of clusters."""
-        shape = (strata or len(self.strata), len(engine.design.arms))
-        past = Cells(*np.zeros((3, *shape)))
-        for wave in self.closed_waves:
-            unit, stratum, arm = (self.assignments[name][wave.rows] for name in ("unit", "stratum", "arm"))
-            cell = stratum.astype(np.int64) * shape[1] + arm
-            rows = Cells.of(self.outcomes.value[wave.rows])
-            if self.design.roster.cluster:
-                leaders, index = self.leaders(unit)
-                cell = cell[np.searchsorted(unit, leaders)]
-                rows = rows.cluster_means(index, len(leaders))
-            past = engine.remember(past, Cells.tabulate(cell, shape, rows))
-        return past
+            settled &= heard
+        return Outcomes(value, ~settled)

@@ -1,40 +1,54 @@
 """An experiment's rows, for the user's own analysis."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from fieldwave.methods.draw.weights import TOTAL
-from fieldwave.methods.engine import Engine
 from fieldwave.study.state import Study
 
+MOST_PROPENSITY_COLUMNS = 20
 
-def unit_data(study: Study) -> pd.DataFrame:
-    """One row an assignment, under the unit's number in the ledger. Covariates appear as their bins' means."""
-    rows, design = study.rows_of(study.waves), study.design
-    unit, (outcome, pending) = study.assignments["unit"][rows], study.outcomes
+
+def unit_data(study: Study, more: dict[str, Any]) -> pd.DataFrame:
+    """One row an assignment, under the unit's number in the ledger. `more` holds further columns about the design."""
+    design = study.design
+    rows = study.rows_of(study.waves)
+    unit = study.assignments["unit"][rows]
+    outcome = study.outcomes.value[rows]
+    state = np.select([study.outcomes.pending[rows], np.isnan(outcome)], [2, 1], 0)
     columns = {
         "unit": unit,
         "wave": np.repeat([wave.number for wave in study.waves], [wave.size for wave in study.waves]),
         "arm": pd.array(design.arms, dtype="str").take(study.assignments["arm"][rows]),
         "propensity": np.concatenate([study.propensity(wave) for wave in study.waves]),
-        "outcome": outcome[rows],
-        "state": pd.array(["observed", "missing", "pending"], dtype="str").take(
-            np.isnan(outcome[rows]) * 1 + pending[rows]
-        ),
+        "outcome": outcome,
+        "state": pd.array(["observed", "missing", "pending"], dtype="str").take(state),
     }
     if len(study.strata) > 1:
         columns["stratum"] = study.assignments["stratum"][rows]
-    if design.rule.kind == "rollout":
-        columns["treated"] = (columns["arm"] != design.reference) * 1
+    columns |= more
     if design.roster.cluster:
         columns["cluster"] = pd.factorize(study.units["cluster"][unit])[0]
-    others = {
-        name: study.measure(index).value[rows]
-        for index, name in enumerate(study.measures)
-        if index or design.outcome.sum
-    }
-    others |= {each.name: each.shown(codes) for each, codes in zip(study.codebook, study.codes[rows].T, strict=True)}
-    if Engine(design).contextual and len(design.arms) <= 20:
-        vectors = np.vstack([study.weights(wave)[study.assignments["profile"][wave.rows]] for wave in study.waves])
-        others |= {f"p_{arm}": vectors[:, index] / TOTAL for index, arm in enumerate(design.arms)}
-    return pd.DataFrame(columns | {f"{name}_" if name in columns else name: values for name, values in others.items()})
+    taken = set(columns)
+    for name, values in _named_by_user(study).items():
+        columns[f"{name}_" if name in taken else name] = values
+    return pd.DataFrame(columns)
+
+
+def _named_by_user(study: Study) -> dict[str, Any]:
+    """Further outcomes, covariates as their bins' means and, under a contextual rule, each arm's propensity."""
+    design = study.design
+    rows = study.rows_of(study.waves)
+    columns = {}
+    for index, name in enumerate(study.measures):
+        if index or design.outcome.sum:
+            columns[name] = study.measure(index).value[rows]
+    for covariate, codes in zip(study.codebook, study.codes[rows].T, strict=True):
+        columns[covariate.name] = covariate.shown(codes)
+    if study.engine.contextual and len(design.arms) <= MOST_PROPENSITY_COLUMNS:
+        weights = np.vstack([study.weights(wave)[study.assignments["profile"][wave.rows]] for wave in study.waves])
+        for index, arm in enumerate(design.arms):
+            columns[f"p_{arm}"] = weights[:, index] / TOTAL
+    return columns

@@ -2,82 +2,89 @@
 
 from datetime import datetime
 from math import lgamma
-from typing import Any
 
 import numpy as np
 
+from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.arrays import Ints
-from fieldwave.study.state import ERASED, Study, Wave
+from fieldwave.storage.ledger.entries import FileRead
+from fieldwave.study.state import Standing, Study, Wave
 
-ALARM = 0.001
+ALARM = 0.001  # silence that is less likely than this is taken for a list that was never sent
 COVERING = 0.9  # of the people in an earlier export, arm by arm, a later one must have so many
 
 
-def local(study: Study, moment: datetime) -> str:
-    schedule = study.design.schedule
-    return f"{moment.astimezone(schedule.zone) if schedule else moment:%Y-%m-%d %H:%M %Z}"
+def local_time(study: Study, moment: datetime) -> str:
+    if schedule := study.design.schedule:
+        moment = moment.astimezone(schedule.zone)
+    return f"{moment:%Y-%m-%d %H:%M %Z}"
 
 
 def obstacle(study: Study, wave: Wave, now: datetime) -> str | None:
-    """What an open wave still waits for, if anything."""
-    design, end = study.design, study.window_end(wave)
-    pending = study.outcomes.pending[wave.rows] & (
-        study.units["standing"][study.assignments["unit"][wave.rows]] != ERASED
-    )
+    """What the wave waits for, in words that follow "Waiting for"; None if it can be closed."""
+    design = study.design
+    end = study.window_end(wave)
     if design.outcome.window and now < end:
-        return f"wave {wave.number}'s outcome window, which ends {local(study, end)}"
+        return f"wave {wave.number}'s outcome window, which ends {local_time(study, end)}"
+
+    standing = study.units["standing"][study.assignments["unit"][wave.rows]]
+    pending = study.outcomes.pending[wave.rows] & (standing != Standing.ERASED)
     if pending.any() and design.outcome.silence == "pending":
-        absent = [design.arms[arm] for arm in silent_arms(study, wave)] if not pending.all() else []
-        hint = f" (none yet for arm {', '.join(absent)}: was its list sent?)" if absent else ""
-        return f"{pending.sum():,} of wave {wave.number}'s {wave.size:,} outcomes{hint}"
-    if design.outcome.window and (pending.any() or design.mapping.combine != "refuse"):
-        lacking = _lacking(study, wave, pending.any())
-        return (
-            lacking
-            and f"an export made after {local(study, end)}{lacking}, or for `fieldwave close --wave {wave.number}`"
-        )
+        outcomes = f"{pending.sum():,} of wave {wave.number}'s {wave.size:,} outcomes"
+        absent = [design.arms[arm] for arm in silent_arms(study, wave)]
+        if absent and not pending.all():
+            return f"{outcomes} (none yet for arm {', '.join(absent)}: was its list sent?)"
+        return outcomes
+
+    may_change = pending.any() or design.export.combine != "refuse"
+    if design.outcome.window and may_change and (lacking := _lacking(study, wave, silent=bool(pending.any()))):
+        close = Command("close", options=(Option("wave", wave.number),))
+        return Phrase(f"an export made after {local_time(study, end)}{lacking}, or for ", close)
     return None
 
 
-def _lacking(study: Study, wave: Wave, silent: bool) -> str | None:
+def _lacking(study: Study, wave: Wave, *, silent: bool) -> str | None:
     """How the exports from after the window fall short of showing that nobody else responded."""
-    key = str(wave.number)
-    arms = len(study.design.arms)
-    fresh = {}
-    stale = []
-    for body in (entry.body for entry in study.ledger.of_kind("file") if entry.body["complete"]):
-        if key in body["settles"] and datetime.fromisoformat(body["exported"]) >= study.window_end(wave):
-            fresh[body["name"]] = body
-        elif key in body["settles"]:
-            stale.append(body)
-
-    def settled(body: dict[str, Any]) -> Ints:
-        return np.pad(body["settles"][key], (0, arms - len(body["settles"][key])))
-
+    number = wave.number
+    exports = [entry.body for entry in study.files if entry.body.complete and number in entry.body.settles]
+    fresh = {export.name: export for export in exports if export.exported >= study.window_end(wave)}
+    stale = [export for export in exports if export.exported < study.window_end(wave)]
     if not fresh:
-        return f", when wave {key}'s window ended"
-    covered = np.sum([settled(body) for body in fresh.values()], axis=0)
-    if silent and list(fresh.values())[-1]["under_way"][key]:
-        return f" in which none of wave {key}'s units is still under way"
+        return f", when wave {number}'s window ended"
+
+    def settled(export: FileRead) -> Ints:
+        by_arm = export.settles[number]
+        return np.pad(by_arm, (0, len(study.design.arms) - len(by_arm)))
+
+    covered = np.sum([settled(export) for export in fresh.values()], axis=0)
+    latest = list(fresh.values())[-1]
+    if silent and latest.under_way[number]:
+        return f" in which none of wave {number}'s units is still under way"
     if not covered.any() and not _could_all_be_silent(study, wave):
-        return f" that has rows of wave {key} (was it sent?)"
-    older = [body["name"] for body in stale if (covered < COVERING * settled(body)).any()]
-    return f" that brings {older[-1]} up to date" if older and not study.design.mapping.incremental else None
+        return f" that has rows of wave {number} (was it sent?)"
+    fuller = [export.name for export in stale if (covered < COVERING * settled(export)).any()]
+    if fuller and not study.design.export.incremental:
+        return f" that brings {fuller[-1]} up to date"
+    return None
 
 
 def silent_arms(study: Study, wave: Wave) -> list[int]:
+    """The wave's arms for which no row has come."""
     arm = study.assignments["arm"][wave.rows]
-    return [int(each) for each in np.setdiff1d(arm, arm[~study.outcomes.pending[wave.rows]])]
+    heard = arm[~study.outcomes.pending[wave.rows]]
+    return [int(each) for each in np.setdiff1d(arm, heard)]
 
 
 def silence_chance(study: Study, units: int, arm: int | None = None) -> float:
     """The beta-binomial chance of no row from so many units, at the rate of closed waves; 0 if there are none."""
     rows = study.rows_of(study.closed_waves)
-    rows = rows if arm is None else rows[study.assignments["arm"][rows] == arm]
+    if arm is not None:
+        rows = rows[study.assignments["arm"][rows] == arm]
     if not len(rows):
         return 0.0
-    a = 1 + int(study.measure(0).heard[rows].sum())
-    b = 2 + len(rows) - a
+    heard = int(study.measure(0).heard[rows].sum())
+    a = 1 + heard
+    b = 1 + len(rows) - heard
     return float(np.exp(lgamma(b + units) + lgamma(a + b) - lgamma(b) - lgamma(a + b + units)))
 
 

@@ -36,7 +36,7 @@ outcome: {{column: completed, type: binary}}
 class SimulatedField:
     def __init__(self, root: Path) -> None:
         if root.exists() and (not root.is_dir() or any(root.iterdir())):
-            raise InputError(f"{root} is not empty. Name a new folder for the demo, or delete that one.")
+            raise InputError(f"{root} is not empty.", "Name a new folder for the demo, or delete that one.")
         self.root, self.random = root, np.random.default_rng()
         ids = [f"farmer-{number:05d}" for number in range(1, 12_001)]
         write_bytes(root / "experiment.yaml", DESIGN.encode())

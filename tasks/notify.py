@@ -16,16 +16,16 @@ def notify(root: str | Path, event: str, message: str, reveal: Callable[[Secret]
     memory = folder.private / "last-notification"
     mark = sha256(message.encode()).encode()
     try:
-        design = folder.read_design()
-        if not design.notify or (memory.exists() and read_bytes(memory) == mark):
+        operations = folder.read_operations()
+        if not operations.notify or (memory.exists() and read_bytes(memory) == mark):
             return []
-        if targets := [target for target in design.notify if event in target.on]:
+        if targets := [target for target in operations.notify if event in target.on]:
             import apprise
 
             logging.getLogger("apprise").disabled = True  # its log lines quote the URLs
             sender = apprise.Apprise()
             added = [sender.add(reveal(target.url)) for target in targets]
-            if not (sender.notify(message, f"{design.name}: {event}") and all(added)):
+            if not (sender.notify(message, f"{operations.name}: {event}") and all(added)):
                 return ["A notification could not be sent. Check the URLs under notify."]
         write_bytes(memory, mark)
     except (InputError, OSError) as error:

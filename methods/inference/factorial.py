@@ -9,8 +9,8 @@ from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Floats
 
 
-def effect_coefficients(factors: dict[str, list[str]]) -> tuple[list[str], Floats]:
-    """Names and coefficients (arm, effect), given each factor's level in every arm.
+def effect_coefficients(factors: dict[str, list[str]]) -> tuple[list[str], list[str], Floats]:
+    """Names, kinds and coefficients (arm, effect), given each factor's level in every arm.
 
     A main effect is a level against the factor's first, averaged equally over the other factors. An interaction is
     the difference between two such differences.
@@ -20,7 +20,8 @@ def effect_coefficients(factors: dict[str, list[str]]) -> tuple[list[str], Float
     if len(set(rows)) != len(rows) or len(rows) != prod(map(len, levels.values())):
         raise InputError(
             f"The factors {', '.join(factors)} have {prod(map(len, levels.values()))} combinations, but the "
-            f"{len(rows)} arms show {len(set(rows))}. Factorial effects need exactly one arm for each."
+            f"{len(rows)} arms show {len(set(rows))}.",
+            "Factorial effects need exactly one arm for each.",
         )
     mains = [
         (
@@ -38,4 +39,5 @@ def effect_coefficients(factors: dict[str, list[str]]) -> tuple[list[str], Float
     averaged = [
         signs / np.abs(signs).sum() * (2 if index < len(mains) else 4) for index, signs in enumerate(effects.values())
     ]
-    return list(effects), np.column_stack(averaged)
+    kinds = ["main"] * len(mains) + ["interaction"] * (len(effects) - len(mains))
+    return list(effects), kinds, np.column_stack(averaged)

@@ -108,7 +108,9 @@ def lead_in_errors(tally: Tally, winner: Ints, lead: Floats, se: Floats) -> Floa
     """A lead in the arms' effects, in standard errors of a statistic that rises one for one with the winner's mean."""
     own = np.take_along_axis(ratio(steadied_variance(tally), tally.totals.n), winner, -1)
     step = ratio(0.25 * tally.binary, np.take_along_axis(tally.totals.n, winner, -1))  # counts tie; leads never do
-    return np.nan_to_num(np.maximum(lead, step) * ratio(se, np.minimum(own, se**2)), nan=0, posinf=1e6)
+    with np.errstate(invalid="ignore"):  # with no rival the lead is infinite, and with no data its error is 0
+        in_errors = np.maximum(lead, step) * ratio(se, np.minimum(own, se**2))
+    return np.nan_to_num(in_errors, nan=0, posinf=1e6)
 
 
 def gain(tally: Tally, alternative: Floats, caution: float = 1.15) -> Normal:

@@ -12,7 +12,20 @@ from fieldwave.methods.policies.cohorts import History
 
 
 def rollout_fractions(periods: int, lags: int = 0) -> Floats:
-    """The share of units treated by each period that estimates the instantaneous and lagged effects most precisely."""
+    """Give the rollout that estimates the instantaneous and lagged effects most precisely.
+
+    Args:
+        periods: The number of periods, from lags + 2 to 1,000.
+        lags: For how many periods after the start the effect may still change.
+
+    Returns:
+        An array with the share of the units that are treated by each period.
+
+    Example:
+        >>> import fieldwave
+        >>> fieldwave.rollout_fractions(5, lags=1).tolist()
+        [0.0, 0.25, 0.5, 0.75, 1.0]
+    """
     if not (
         isinstance(periods, int | np.integer) and isinstance(lags, int | np.integer) and 0 <= lags <= periods - 2 <= 998
     ):

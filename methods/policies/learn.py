@@ -1,7 +1,6 @@
 """Learning a policy from doubly robust scores (after Athey, Byambadalai et al. 2022), and putting it in words."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -55,15 +54,20 @@ class Policy:
     tree: Node
     best_arm: int
 
-    @classmethod
-    def read(cls, data: dict[str, Any]) -> Self:
-        return cls(Node.read(data["tree"]), data["best_arm"])
-
-    def recorded(self) -> dict[str, Any]:
-        return asdict(self)
-
     def assign(self, codebook: list[Covariate], codes: Codes) -> Ints:
         return self.tree.predict(splittable(codebook, codes))
+
+
+@dataclass(frozen=True)
+class LearnedPolicy(Policy):
+    """A policy as a report gives it, with all that is needed to apply it to a new roster."""
+
+    rules: list[str]  # in words, one for each leaf
+    arms: list[str]
+    codebook: list[Covariate]
+    tested_on: str
+    tested_units: int
+    evaluation_phase: bool
 
 
 def learn_policy(

@@ -29,7 +29,7 @@ def prior_precision(features: int) -> Floats:
 def require_fittable(arms: int, features: int) -> None:
     if arms * features > MAX_COEFFICIENTS:
         raise InputError(
-            f"{arms} arms × {features} covariate columns is above {MAX_COEFFICIENTS:,}. Use fewer covariates."
+            f"{arms} arms × {features} covariate columns is above {MAX_COEFFICIENTS:,}.", "Use fewer covariates."
         )
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +21,8 @@ class Node:
     arm: int = -1
     feature: int = -1
     threshold: float = 0.0
-    left: Self | None = None
-    right: Self | None = None
-
-    @classmethod
-    def read(cls, data: dict[str, Any]) -> Self:
-        left, right = (data[side] and cls.read(data[side]) for side in ("left", "right"))
-        return cls(data["arm"], data["feature"], data["threshold"], left, right)
+    left: "Node | None" = None
+    right: "Node | None" = None
 
     def predict(self, x: NDArray[Any]) -> Ints:
         if self.left is None or self.right is None:
@@ -44,8 +39,8 @@ def fit_tree(x: NDArray[Any], scores: Floats, depth: int, min_leaf: int = 1) -> 
     scores, rows, (features, arms) = np.array(scores, float, order="C"), len(x), (x.shape[1], scores.shape[1])
     if rows * features**depth * arms / 2 > 10 * BUDGET:
         raise InputError(
-            f"A tree of depth {depth} over {rows:,} rows and {features} covariates is too large to search. "
-            "Use fewer covariates or less depth."
+            f"A tree of depth {depth} over {rows:,} rows and {features} covariates is too large to search.",
+            "Use fewer covariates or less depth.",
         )
     try:
         return _grow(*_ranked(x, rows), scores, depth, min_leaf), None

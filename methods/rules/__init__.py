@@ -7,7 +7,6 @@ capacity, rounding and drawing belong to the engine.
 
 import pkgutil
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
@@ -16,7 +15,6 @@ import numpy as np
 from fieldwave.design.base import Settings
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats
-from fieldwave.methods.covariates import Covariate
 from fieldwave.methods.policies.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.posterior import Posterior
 
@@ -41,20 +39,25 @@ class RuleModule(Protocol):
     def default_floor(self, arms: int, earlier_units: int, parameters: Any) -> float:
         """Optional."""
 
-    def check_codebook(self, codebook: list[Covariate], parameters: Any) -> None:
-        """Optional: raise InputError if the parameters do not fit the roster's covariates."""
-
     def conflicts(self, design: Design, parameters: Any) -> list[tuple[object, str]]:
         """Optional: conditions under which the design is refused, each with its message."""
 
 
-@cache
+_BESIDE = [module.name for module in pkgutil.iter_modules(__path__)]  # imported when first used
+REGISTERED: dict[str, RuleModule] = {}  # rules that come in the file of a kind of design
+
+
 def kinds() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(__path__)]
+    return [*_BESIDE, *REGISTERED]
 
 
 def load(kind: str) -> RuleModule:
-    return cast(RuleModule, import_module(f"{__name__}.{kind}"))
+    return REGISTERED.get(kind) or cast(RuleModule, import_module(f"{__name__}.{kind}"))
+
+
+def follows_panel(kind: str) -> bool:
+    """Whether the rule sets PANEL: it observes the same units in every wave, and their own past is no covariate."""
+    return bool(getattr(load(kind), "PANEL", False))
 
 
 def is_contextual(kind: str) -> bool:

@@ -10,6 +10,7 @@ from fieldwave.methods.panel.adaptive import panel_of, planned_fractions
 from fieldwave.methods.policies.cohorts import Cohort, History, Notes, Occasion, Shares
 
 VERSION = 1
+PANEL = True
 
 
 class Parameters(Settings):

@@ -60,10 +60,6 @@ def priorities(codebook: list[Covariate], codes: Codes, groups: dict[str, dict[s
     return weight
 
 
-def check_codebook(codebook: list[Covariate], parameters: Parameters) -> None:
-    priorities(codebook, np.empty((0, len(codebook)), np.int8), parameters.group_weights)
-
-
 def best_slots(values: Floats, cohort: Cohort, capacity: Capacity, floor: float) -> Shares:
     """The targeted policy, in the room that exploration leaves. `values` is overwritten."""
     sizes = np.bincount(cohort.stratum, minlength=len(cohort.available))

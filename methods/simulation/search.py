@@ -1,6 +1,6 @@
 """The designs that a plan tries, and how it chooses among them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
@@ -8,9 +8,10 @@ import numpy as np
 from scipy import special
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.model import Design, Rule
+from fieldwave.design.model import Design, Limit, Rule, Waves
 from fieldwave.methods.arrays import Floats
 from fieldwave.methods.engine import Engine
+from fieldwave.methods.resolution import chosen_rule, rule_kind
 
 AIMS = {"best": "best_arm_rate", "help": "mean_outcome", "prove": "bols power"}
 
@@ -20,23 +21,33 @@ def variant(design: Design, rule: dict[str, Any], waves: int | None = None, scal
 
     The settings that describe the study rather than its rule (priors, costs, discounting, strata) carry over.
     """
-    settings, sizes = design.recorded(), design.waves.sizes
+    sizes: Sequence[float] = design.waves.sizes
     if waves and waves != design.waves.count:
-        sizes = [sum(sizes) / waves] * waves  # type: ignore[list-item]
+        sizes = [sum(sizes) / waves] * waves
+    scaled = [max(round(size * scale), 1) for size in sizes]
     growth = scale * design.waves.count / len(sizes)
-    sizes = [max(round(size * scale), 1) for size in sizes]
-    settings["waves"] = {"count": len(sizes), "size": sizes if len(set(sizes)) > 1 else sizes[0]}
-    settings["capacity"] = {
-        name: {"arms": each.arms, "limit": int(np.ceil(each.limit * growth))} for name, each in design.capacity.items()
+    capacity = {
+        name: Limit(arms=each.arms, limit=int(np.ceil(each.limit * growth))) for name, each in design.capacity.items()
     }
-    kept = {key: value for key, value in settings.get("rule", {}).items() if key in Rule.model_fields and key != "kind"}
-    afresh = rule.get("kind") == "uniform" or Engine(design).contextual
-    settings["rule"] = rule if afresh else kept | rule
+    if rule.get("kind") != "uniform" and not Engine(design).contextual:
+        carried = {key: value for key, value in chosen(design).items() if key in Rule.model_fields and key != "kind"}
+        rule = carried | rule
     if rule.get("kind") == "control_augmented":
-        settings["rule"].pop("control_share", None)
-    changed = Design.model_validate(settings)
+        rule = {key: value for key, value in rule.items() if key != "control_share"}
+    changes = {
+        "waves": Waves(count=len(scaled), size=scaled if len(set(scaled)) > 1 else scaled[:1]),
+        "capacity": capacity,
+        "rule": Rule.model_validate(rule),
+    }
+    changed = Design.model_validate(dict(design) | changes)
     Engine(changed)
     return changed
+
+
+def chosen(design: Design) -> dict[str, Any]:
+    """The rule as someone would write it: its kind, and the keys that differ from their defaults."""
+    shared = {key: value for key, value in design.rule.chosen().items() if key in Rule.model_fields}
+    return {"kind": rule_kind(design)} | shared | chosen_rule(design)
 
 
 def candidates(design: Design) -> Iterator[Design]:
@@ -63,8 +74,8 @@ def candidates(design: Design) -> Iterator[Design]:
 
 def label(design: Design, usual: Design) -> str:
     """The rule, and whatever else differs from the user's own design."""
-    rule = design.recorded().get("rule", {})
-    own = usual.recorded().get("rule", {})
+    rule = chosen(design)
+    own = chosen(usual)
     kind = Engine(design).kind
     own = {} if kind == "uniform" else own  # only the plain trial is called just "uniform"
     parts = [

@@ -1,14 +1,17 @@
-"""The figures of the final report and of the audit."""
+"""The figures of the final report."""
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import QuadMesh
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from scipy import special
 
+from fieldwave.methods.arrays import Floats
 from fieldwave.reports.figures.canvas import (
     COLOURS,
     GREY,
@@ -17,50 +20,70 @@ from fieldwave.reports.figures.canvas import (
     panels,
     percent_ticks,
     short,
+    stride,
     style,
     svg,
     whole_ticks,
 )
-from fieldwave.reports.results.analysis import Result
 from fieldwave.reports.wording import METHODS
 
 COLOURED = 8  # more arms than this cannot be told apart by colour
 POINTS = 60  # more waves than this are merged
 
 
-def _wide(result: Result, column: str) -> np.ndarray:
-    return np.asarray(result.by_wave[column].to_numpy(float).reshape(result.waves, -1))
+class Course(NamedTuple):
+    """A study wave by wave. The tables are a Result's, and `winner` is an arm's name."""
+
+    by_wave: pd.DataFrame
+    arms: pd.DataFrame
+    reference: str
+    winner: str | None
+
+    @property
+    def waves(self) -> int:
+        return len(self.by_wave) // len(self.arms)
 
 
-def _featured(result: Result, most: int) -> list[int]:
+def _wide(course: Course, column: str) -> Floats:
+    """A column of `by_wave`, with shape (wave, arm)."""
+    return np.asarray(course.by_wave[column].to_numpy(float).reshape(course.waves, -1))
+
+
+def _featured(course: Course, most: int) -> list[int]:
     """All arms if they are few; otherwise the reference, the winner and the likeliest others."""
-    arms = result.arms
-    rank = (
-        arms["prob_best"].fillna(arms["share"])
-        + 2 * (arms["arm"] == result.reference)
-        + (arms["arm"] == (result.winner or {}).get("arm"))
-    )
-    return sorted(rank.nlargest(len(arms) if len(arms) <= COLOURED else most).index)
+    arms = course.arms
+    if len(arms) <= COLOURED:
+        return list(arms.index)
+    promise = arms["prob_best"].fillna(arms["share"])
+    rank = promise + 2 * (arms["arm"] == course.reference) + (arms["arm"] == course.winner)
+    return sorted(rank.nlargest(most).index)
 
 
 @svg
 def forest(table: pd.DataFrame, label: str, axis: str, margin: float = 0) -> Figure:
     """One row for each value of `label`, with one interval for each method."""
-    names = list(table[label].unique())
-    methods = list(table["method"].unique()) if "method" in table else [""]
-    figure, (axes,) = panels(1.0 + len(names) * (0.14 + 0.11 * len(methods)) * (0.8 if len(names) > 12 else 1.15))
+    if "method" not in table:
+        table = table.assign(method="")
+    names = pd.Index(table[label].unique())
+    methods = list(table["method"].unique())
+    row_height = 0.14 + 0.11 * len(methods)
+    spacing = 0.8 if len(names) > 12 else 1.15
+    figure, (axes,) = panels(1.0 + len(names) * row_height * spacing)
+
     handles = {}
     looks = {"ols": {"color": GREY, "marker": "x"}, "bols": style(0), "aw_aipw": style(1)}
     for index, method in enumerate(methods):
-        rows = table[table["method"] == method] if method else table
-        position = pd.Index(names).get_indexer(rows[label]) + (index - (len(methods) - 1) / 2) * 0.24
-        handles[METHODS.get(method, method)] = intervals(
-            axes, position, rows, across=True, **looks.get(method, style(index))
-        )
+        rows = table[table["method"] == method]
+        offset = (index - (len(methods) - 1) / 2) * 0.24
+        position = names.get_indexer(pd.Index(rows[label])) + offset
+        look = looks.get(method, style(index))
+        handles[METHODS.get(method, method)] = intervals(axes, position, rows, across=True, **look)
+
     for row in range(0, len(names), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="#f5f6f8", zorder=0, linewidth=0)
     axes.axvline(margin, color="#333", linewidth=0.9)
-    axes.set_yticks(range(len(names)), [short(name, 52 if label != "arm" else 28) for name in names])
+    longest = 28 if label == "arm" else 52
+    axes.set_yticks(range(len(names)), [short(name, longest) for name in names])
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=axis)
     axes.grid(axis="y", visible=False)
     axes.tick_params(axis="y", length=0)
@@ -71,77 +94,82 @@ def forest(table: pd.DataFrame, label: str, axis: str, margin: float = 0) -> Fig
 
 
 @svg
-def shares(result: Result) -> Figure:
-    starts = np.arange(0, result.waves, -(-result.waves // POINTS))
-    counts = np.add.reduceat(_wide(result, "assigned"), starts)
-    arms = list(result.arms["arm"])
-    edges = np.append(starts, result.waves) + 0.5
-    many = len(arms) > COLOURED
-    figure, both = panels(1.2 + 0.17 * len(arms) if many else 3.2, columns=2, sharey=True)
-    handles = {}
-    for axes, units, heading in zip(both, (counts, counts.cumsum(0)), ("In each wave", "Cumulative"), strict=True):
-        share = units / np.maximum(units.sum(1, keepdims=True), 1)
-        if many:
-            top = (counts / np.maximum(counts.sum(1, keepdims=True), 1)).max()
-            mesh = axes.pcolormesh(
-                edges, np.arange(len(arms) + 1) - 0.5, share.T, cmap="Blues", norm=PowerNorm(0.5, 0, top)
-            )
-            axes.set_yticks(range(len(arms)), [short(arm) for arm in arms], fontsize=8)
-            axes.set_ylim(len(arms) - 0.5, -0.5)
-        else:
-            for k, arm in enumerate(arms):
-                bottom = 1 - share[:, : k + 1].sum(1)
-                handles[arm] = axes.bar(
-                    edges[:-1],
-                    share[:, k],
-                    np.diff(edges),
-                    bottom,
-                    align="edge",
-                    color=COLOURS[k],
-                    edgecolor="white",
-                    linewidth=0.6,
-                )
-            axes.set(ylim=(0, 1), xlim=(edges[0], edges[-1]))
-            percent_ticks(axes.yaxis)
+def shares(course: Course) -> Figure:
+    """Each arm's share of the units, in each wave and so far: as stacked bars or, for many arms, as a heat map."""
+    starts = np.arange(0, course.waves, stride(course.waves, POINTS))
+    edges = np.append(starts, course.waves) + 0.5
+    counts = np.add.reduceat(_wide(course, "assigned"), starts)
+    in_each, so_far = _as_shares(counts), _as_shares(counts.cumsum(0))
+    arms = list(course.arms["arm"])
+
+    if len(arms) > COLOURED:
+        figure, both = panels(1.2 + 0.17 * len(arms), columns=2, sharey=True)
+        _heat_map(both[0], edges, in_each, arms, in_each.max())
+        mesh = _heat_map(both[1], edges, so_far, arms, in_each.max())
+        colour_bar = figure.colorbar(mesh, ax=both, shrink=0.5, label="Share of units")
+        percent_ticks(colour_bar.ax.yaxis)
+    else:
+        figure, both = panels(3.2, columns=2, sharey=True)
+        _stacked_bars(both[0], edges, in_each, arms)
+        legend(figure, _stacked_bars(both[1], edges, so_far, arms))
+    for axes, heading in zip(both, ("In each wave", "Cumulative"), strict=True):
         axes.set_title(heading)
         axes.grid(visible=False)
         whole_ticks(axes, "Wave")
-    if many:
-        percent_ticks(figure.colorbar(mesh, ax=both, shrink=0.5, label="Share of units").ax.yaxis)
-    else:
-        legend(figure, handles)
     return figure
 
 
-def _lines(axes: Axes, result: Result, column: str) -> dict[str, Any]:
-    values = _wide(result, column)
-    featured = _featured(result, 6)
+def _as_shares(counts: Floats) -> Floats:
+    return np.asarray(counts / np.maximum(counts.sum(1, keepdims=True), 1))
+
+
+def _heat_map(axes: Axes, edges: Floats, share: Floats, arms: list[str], darkest: float) -> QuadMesh:
+    arm_edges = np.arange(len(arms) + 1) - 0.5
+    mesh = axes.pcolormesh(edges, arm_edges, share.T, cmap="Blues", norm=PowerNorm(0.5, 0, darkest))
+    axes.set_yticks(range(len(arms)), [short(arm) for arm in arms], fontsize=8)
+    axes.set_ylim(len(arms) - 0.5, -0.5)
+    return mesh
+
+
+def _stacked_bars(axes: Axes, edges: Floats, share: Floats, arms: list[str]) -> dict[str, Any]:
     handles = {}
+    look: dict[str, Any] = {"align": "edge", "edgecolor": "white", "linewidth": 0.6}
+    for index, arm in enumerate(arms):
+        bottom = 1 - share[:, : index + 1].sum(1)  # the first arm is on top, as in the legend
+        handles[arm] = axes.bar(edges[:-1], share[:, index], np.diff(edges), bottom, color=COLOURS[index], **look)
+    axes.set(ylim=(0, 1), xlim=(edges[0], edges[-1]))
+    percent_ticks(axes.yaxis)
+    return handles
+
+
+def _lines(axes: Axes, course: Course, column: str) -> dict[str, Any]:
+    """One line for each arm. Returns the legend's entries."""
+    values = _wide(course, column)
     waves = np.flatnonzero(~np.isnan(values).all(1))
-    for arm, name in enumerate(result.arms["arm"]):
+    featured = _featured(course, 6)
+    named, others = {}, {}
+    for arm, name in enumerate(course.arms["arm"]):
+        points = (waves + 1, values[waves, arm])
         if arm in featured:
-            (handles[name],) = axes.plot(
-                waves + 1, values[waves, arm], linewidth=1.5, markersize=3, **style(featured.index(arm))
-            )
+            (named[name],) = axes.plot(*points, linewidth=1.5, markersize=3, **style(featured.index(arm)))
         else:
-            (handles["other arms"],) = axes.plot(
-                waves + 1, values[waves, arm], color="#c9cdd3", linewidth=0.7, zorder=1
-            )
+            (others["other arms"],) = axes.plot(*points, color="#c9cdd3", linewidth=0.7, zorder=1)
     whole_ticks(axes, "After wave")
-    return dict(sorted(handles.items(), key=lambda item: item[0] == "other arms"))
+    return named | others
 
 
 @svg
-def beliefs(result: Result) -> Figure:
+def beliefs(course: Course) -> Figure:
     figure, (means, chances) = panels(3.4, columns=2)
-    legend(figure, _lines(means, result, "posterior_mean"))
-    mean = _wide(result, "posterior_mean")
-    sd = _wide(result, "posterior_sd")
+    legend(figure, _lines(means, course, "posterior_mean"))
+    mean = _wide(course, "posterior_mean")
+    sd = _wide(course, "posterior_sd")
     waves = np.flatnonzero(~np.isnan(mean).all(1))
-    for index, arm in enumerate(_featured(result, 6)):
-        low, high = (mean[waves, arm] + side * sd[waves, arm] for side in (-1, 1))
+    for index, arm in enumerate(_featured(course, 6)):
+        low = mean[waves, arm] - sd[waves, arm]
+        high = mean[waves, arm] + sd[waves, arm]
         means.fill_between(waves + 1, low, high, color=COLOURS[index], alpha=0.1, linewidth=0)
-    _lines(chances, result, "prob_best")
+    _lines(chances, course, "prob_best")
     means.set_title("Posterior mean, ± one standard deviation")
     chances.set(title="Probability of being best", ylim=(-0.02, 1.02))
     percent_ticks(chances.yaxis)
@@ -149,22 +177,23 @@ def beliefs(result: Result) -> Figure:
 
 
 @svg
-def wave_estimates(result: Result) -> Figure:
-    names = result.arms["arm"]
-    arms = [arm for arm in _featured(result, 7) if names[arm] != result.reference]
+def wave_estimates(course: Course, contrasts: pd.DataFrame, level: float) -> Figure:
+    names = course.arms["arm"]
+    arms = [arm for arm in _featured(course, 7) if names[arm] != course.reference]
     columns = min(len(arms), 3)
-    figure, grid = panels(0.5 + 2.1 * -(-len(arms) // columns), -(-len(arms) // columns), columns, sharey=True)
-    difference = _wide(result, "difference")
-    error = _wide(result, "se") * special.ndtri((1 + result.level) / 2)
-    overall = result.contrasts.query("method == 'bols'").set_index("arm")
+    rows = math.ceil(len(arms) / columns)
+    figure, grid = panels(0.5 + 2.1 * rows, rows, columns, sharey=True)
+    difference = _wide(course, "difference")
+    error = _wide(course, "se") * special.ndtri((1 + level) / 2)
+    overall = contrasts.query("method == 'bols'").set_index("arm")
     for axes, arm in zip(grid, arms, strict=False):
         row = overall.loc[names[arm]]
         if np.isfinite(row["ci_low"]):
             axes.axhspan(row["ci_low"], row["ci_high"], color=COLOURS[0], alpha=0.18, linewidth=0)
         axes.axhline(0, color="#333", linewidth=0.8)
-        bars = error[:, arm] if result.waves <= POINTS else None
+        bars = error[:, arm] if course.waves <= POINTS else None
         axes.errorbar(
-            np.arange(1, result.waves + 1),
+            np.arange(1, course.waves + 1),
             difference[:, arm],
             bars,
             linestyle="none",
@@ -177,5 +206,5 @@ def wave_estimates(result: Result) -> Figure:
         whole_ticks(axes, "Wave")
     for axes in grid[len(arms) :]:
         axes.set_visible(False)
-    figure.supylabel(f"Difference from {short(result.reference, 16)}", fontsize=9.5)
+    figure.supylabel(f"Difference from {short(course.reference, 16)}", fontsize=9.5)
     return figure

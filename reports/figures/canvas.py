@@ -1,6 +1,7 @@
 """What all figures share: the style, the colours and the way to inline SVG."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable
 from functools import wraps
@@ -20,6 +21,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#2
 MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
 GREY = "#8a8f98"
 WIDTH = 9.0
+NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "fieldwave",
@@ -46,9 +48,7 @@ def svg(draw: Callable[P, Figure]) -> Callable[P, Markup]:
         with matplotlib.rc_context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # the browser sets the text, with its own fonts
             sink = io.StringIO()
-            draw(*args, **kwargs).savefig(
-                sink, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-            )
+            draw(*args, **kwargs).savefig(sink, format="svg", metadata=NO_METADATA)
         text = sink.getvalue()
         return Markup(text[text.index("<svg") :].replace("<svg", '<svg role="img"', 1))
 
@@ -65,13 +65,19 @@ def short(label: object, most: int = 28) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-most // 2 + 1 :]}"
 
 
+def stride(count: int, most: int) -> int:
+    """The step that leaves at most `most` of `count` things."""
+    return max(math.ceil(count / most), 1)
+
+
 def style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
 def legend(figure: Figure, handles: dict[str, Any], longest: int = 28) -> None:
     labels = [short(label, longest) for label in handles]
-    columns = min(len(labels), max(1, 120 // (7 + max(map(len, labels)))))
+    entry_width = 7 + max(map(len, labels))  # in characters, of which a row holds 120
+    columns = min(len(labels), max(1, 120 // entry_width))
     figure.legend(list(handles.values()), labels, loc="outside upper center", ncols=columns, columnspacing=1.3)
 
 

@@ -1,19 +1,49 @@
-"""The results of an analysis, as tables."""
+"""The result of an analysis that compares arms."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import TypedDict
 
 import pandas as pd
 
-from fieldwave.reports.about import About
-from fieldwave.reports.results.document import Document
+from fieldwave.reports.results.report import Report
+
+TERMINAL_METHODS = ["ols", "bols", "bols_pooled", "aw_aipw"]
 
 
-@dataclass(frozen=True)
-class Result(Document):
-    """Estimates from an adaptive experiment. docs/python.md describes each table."""
+class Winner(TypedDict):
+    """The best arm other than the reference. The estimate and the interval allow for its having been picked."""
 
-    page = template = "report"
+    arm: str
+    estimate: float
+    ci_low: float
+    ci_high: float
+    prob_best: float
+    measured: float  # its contrast without that allowance
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Report):
+    """Estimates from an adaptive experiment.
+
+    Attributes:
+        summary: The conclusions, as sentences.
+        warnings: What to bear in mind.
+        n: The number of observed outcomes.
+        waves: The number of waves.
+        reference: The arm that the others are compared with.
+        level: Of the intervals.
+        margin: The difference that the p-values test.
+        method: The method that the summary rests on, or None if no valid one applies.
+        arms: Each arm's count, mean, share and probability of being best.
+        values: Each arm's mean outcome, by every method.
+        contrasts: Each arm against the reference, by every method.
+        winner: The best arm other than the reference.
+
+    The report's sections add further fields, such as `by_wave` and `effects`. docs/python.md lists them. One that
+    does not apply is None.
+    """
+
+    template = "report"
 
     n: int
     waves: int
@@ -21,39 +51,14 @@ class Result(Document):
     level: float
     margin: float
     method: str | None
-    summary: list[str]
-    warnings: list[str]
     arms: pd.DataFrame
     values: pd.DataFrame
     contrasts: pd.DataFrame
-    about: About = field(repr=False)
-    by_wave: pd.DataFrame = field(repr=False)
-    winner: dict[str, Any] | None = None
-    gains: pd.DataFrame | None = None
-    diagnostics: dict[str, Any] | None = None
-    attrition: pd.DataFrame | None = None
-    effects: pd.DataFrame | None = None
-    secondary: pd.DataFrame | None = None
-    subgroups: pd.DataFrame | None = None
-    replication: dict[str, float] | None = None
-    flow: dict[str, int] | None = None
-    changes: pd.DataFrame | None = None
-    audit: dict[str, Any] | None = None
-    ledger_hash: str | None = None
-    policy: dict[str, Any] | None = None
-    targeting: pd.DataFrame | None = None
-    prioritising: pd.DataFrame | None = None
-    conditional_effects: pd.DataFrame | None = field(default=None, repr=False)
-    deployment: pd.DataFrame | None = None
-    slots: pd.DataFrame | None = None
-    capacity_curve: pd.DataFrame | None = None
-    equity: pd.DataFrame | None = None
+    winner: Winner | None
 
     def headline(self) -> list[pd.DataFrame]:
-        """The tables that a terminal shows."""
-        main = self.contrasts[self.contrasts["method"].isin(["ols", "bols", "bols_pooled", "aw_aipw", self.method])]
-        shown = [self.arms, main, self.effects, self.targeting, self.deployment]
-        return [table.drop(columns="anytime", errors="ignore") for table in shown if table is not None]
+        shown = self.contrasts["method"].isin([*TERMINAL_METHODS, self.method])
+        return [self.arms, self.contrasts[shown].drop(columns="anytime"), *super().headline()]
 
     def __repr__(self) -> str:
         return "\n".join([f"<fieldwave.Result: {self.n:,} {self.about.unit}, {self.waves} waves>", *self.summary])

@@ -1,12 +1,21 @@
 """What all results share: JSON, a page and files."""
 
 import json
-from dataclasses import fields
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pydantic_core import CoreSchema, core_schema
+
+from fieldwave.reports import tables
+from fieldwave.storage.files import write_bytes
+from fieldwave.storage.tables.writers import to_csv
+
+TYPESET_ROWS = 5000  # longer tables come as CSV only
 
 
 def jsonable(value: Any) -> Any:
@@ -17,39 +26,65 @@ def jsonable(value: Any) -> Any:
         return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not np.isfinite(value):
+        return None
+    return value
 
 
+class Content(NamedTuple):
+    name: str
+    value: Any
+    in_json: bool
+
+
+@dataclass(frozen=True)
 class Document:
-    """A dataclass of results that can be JSON, an HTML report and files. Fields hidden from repr stay out of JSON."""
+    """Results that can be JSON, an HTML page and files. Fields that are hidden from repr stay out of the JSON."""
 
-    page = template = ""  # the names of its files and of its template
+    page: ClassVar[str]  # the name of its files
+    template: ClassVar[str]
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> CoreSchema:
+        """A result that is passed as an argument is checked for its type alone."""
+        return core_schema.is_instance_schema(cls)
+
+    def _contents(self) -> Iterator[Content]:
+        for field in fields(self):
+            yield Content(field.name, getattr(self, field.name), field.repr)
 
     def to_dict(self) -> dict[str, Any]:
-        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.repr}  # type: ignore[arg-type]
-        return dict(jsonable({name: value for name, value in shown.items() if value is not None}))
+        """Plain data, as in the JSON. A field that is None is left out."""
+        return {name: jsonable(value) for name, value, in_json in self._contents() if in_json and value is not None}
 
     def to_json(self) -> str:
+        """One strict JSON document."""
         return json.dumps(self.to_dict(), allow_nan=False)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        found = {each.name: getattr(self, each.name) for each in fields(self)}  # type: ignore[arg-type]
-        return {name: value for name, value in found.items() if isinstance(value, pd.DataFrame)}
+        """Every table, by name."""
+        return {name: value for name, value, _ in self._contents() if isinstance(value, pd.DataFrame)}
 
     def to_html(self) -> str:
         """A self-contained page."""
-        from fieldwave.reports.pages import render
+        from fieldwave.reports.pages import render  # matplotlib is slow to import
 
-        return render(self)
+        return render(self.template, self)
 
     def save(self, folder: str | Path) -> Path:
         """Write the page, its JSON and its tables (CSV, Markdown, LaTeX) into `folder`, and return the page's path."""
-        from fieldwave.reports.pages import save
-
-        return save(self, Path(folder))
+        folder = Path(folder)
+        page = self.to_html()
+        prefix = "" if self.page == "report" else f"{self.page}_"
+        for name, table in self.tables().items():
+            write_bytes(folder / f"{prefix}{name}.csv", to_csv(table))
+            if len(table) <= TYPESET_ROWS:
+                write_bytes(folder / "tables" / f"{prefix}{name}.md", tables.to_markdown(table).encode())
+                write_bytes(folder / "tables" / f"{prefix}{name}.tex", tables.to_latex(table).encode())
+        write_bytes(folder / f"{self.page}.json", self.to_json().encode())
+        return write_bytes(folder / f"{self.page}.html", page.encode())  # last, so that it vouches for the rest
 
     def _repr_html_(self) -> str:
-        from html import escape
-
         return f'<iframe sandbox style="width:100%;height:48em;border:0" srcdoc="{escape(self.to_html())}"></iframe>'

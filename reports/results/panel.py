@@ -1,36 +1,43 @@
 """The results of a rollout, or of anyone's panel."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
 
-from fieldwave.reports.about import About
-from fieldwave.reports.results.document import Document
+from fieldwave.reports.results.report import Report
 
 
-@dataclass(frozen=True)
-class PanelResult(Document):
-    """docs/rollouts.md describes each table."""
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PanelResult(Report):
+    """Effects of a treatment that units start at different times.
 
-    page, template = "report", "panel"
+    Attributes:
+        summary: The conclusions, as sentences.
+        warnings: What to bear in mind.
+        units: The number of units.
+        periods: The number of periods.
+        level: Of the intervals.
+        estimates: The mean effect on the treated cells, by each counterfactual method.
+        lags: What each period since the start adds, and the total.
+        adoption: How many units are treated in each period.
+        paths: Observed and counterfactual outcomes, by time since the start.
+
+    For one of our own studies it also has `changes`, `audit` and `ledger_hash`.
+    """
+
+    template = "panel"
 
     units: int
     periods: int
     level: float
-    summary: list[str]
-    warnings: list[str]
     estimates: pd.DataFrame
     lags: pd.DataFrame
     adoption: pd.DataFrame
     paths: pd.DataFrame
-    about: About = field(repr=False)
-    changes: pd.DataFrame | None = None
-    audit: dict[str, Any] | None = None
-    ledger_hash: str | None = None
 
     def headline(self) -> list[pd.DataFrame]:
-        return [table for table in (self.lags, self.estimates) if len(table)]
+        own = [table for table in (self.lags, self.estimates) if len(table)]
+        return own + super().headline()
 
     def __repr__(self) -> str:
         return "\n".join([f"<fieldwave.PanelResult: {self.units:,} units, {self.periods} periods>", *self.summary])

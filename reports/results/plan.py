@@ -1,19 +1,34 @@
 """The result of a plan."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 import yaml
 
 from fieldwave.design.model import Design
-from fieldwave.methods.engine import Engine
+from fieldwave.methods.simulation import search
 from fieldwave.reports.results.document import Document
 
 
 @dataclass(frozen=True)
 class Plan(Document):
-    """Simulated performance of several designs. docs/planning.md describes each column."""
+    """Simulated performance of several designs. docs/planning.md describes each column.
+
+    Attributes:
+        name: The study's.
+        replicates: Simulated studies for each design.
+        truth: What was assumed, as a sentence.
+        summary: The recommendation, as sentences.
+        warnings: What to bear in mind.
+        recommended: The name of the recommended design.
+        yaml: Its keys, to paste into experiment.yaml.
+        designs: A row for each design, with its measures and their Monte Carlo errors.
+        estimators: Power, bias and coverage for each design and estimator.
+        power_curves: Power at other sizes.
+        sample_sizes: The units needed for the power that was asked for, or else for 80%.
+        target_power: The power that was asked for.
+        statistics: Densities of the test statistics when all arms are equal.
+    """
 
     page = template = "plan"
 
@@ -41,11 +56,12 @@ class Plan(Document):
 
 
 def to_paste(design: Design) -> str:
-    settings: dict[str, Any] = design.recorded()
+    """The keys that a plan chooses, as YAML."""
     size = design.waves.size
     pasted = {
         "waves": {"count": design.waves.count, "size": size[0] if len(size) == 1 else size},
-        "rule": {"kind": Engine(design).kind} | settings.get("rule", {}),
+        "rule": search.chosen(design),
     }
-    pasted |= {"capacity": settings["capacity"]} if design.capacity else {}
+    if design.capacity:
+        pasted["capacity"] = {name: limit.chosen() for name, limit in design.capacity.items()}
     return yaml.safe_dump(pasted, default_flow_style=None, sort_keys=False, allow_unicode=True, width=110)

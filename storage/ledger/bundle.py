@@ -10,6 +10,7 @@ import pyarrow.csv
 from fieldwave.design.errors import InputError
 from fieldwave.storage.files import read_bytes, write_bytes
 from fieldwave.storage.ledger.chain import TABLES, Entry, Ledger, Rows, require_known_format
+from fieldwave.storage.ledger.entries import Body
 
 ENTRIES = "entries.json"
 README = """This is the pseudonymous ledger of a fieldwave experiment. Check it with `fieldwave audit <this folder>`.
@@ -30,33 +31,48 @@ def is_bundle(folder: Path) -> bool:
 
 def write(folder: Path, ledger: Ledger, keys: dict[int, bytes], manifests: dict[int, bytes]) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not empty. Name a new folder for the bundle.")
+        raise InputError(f"{folder} is not empty.", "Name a new folder for the bundle.")
     for table in TABLES:
         sink = pa.BufferOutputStream()
         pyarrow.csv.write_csv(pa.table(ledger.table(table)), sink)
         write_bytes(folder / f"{table}.csv", sink.getvalue().to_pybytes())
     for wave, data in manifests.items():
         write_bytes(folder / "manifests" / f"wave-{wave:03d}.json", data)
-    entries = [{"seq": e.seq, "kind": e.kind, "at": e.at, "body": e.text, "hash": e.hash} for e in ledger.entries]
-    write_bytes(folder / "keys.json", json.dumps({wave: key.hex() for wave, key in keys.items()}, indent=1).encode())
+    entries = [
+        {"seq": entry.seq, "kind": entry.kind, "at": entry.at, "body": entry.text, "hash": entry.hash}
+        for entry in ledger.entries
+    ]
+    spelt_keys = {wave: key.hex() for wave, key in keys.items()}
+    write_bytes(folder / "keys.json", json.dumps(spelt_keys, indent=1).encode())
     write_bytes(folder / "README.txt", README.encode())
     write_bytes(folder / ENTRIES, json.dumps(entries, indent=1).encode())
 
 
 def read(folder: Path) -> tuple[Ledger, dict[int, bytes]]:
-    def table(name: str) -> Rows:
-        types = {column: pa.from_numpy_dtype(dtype) for column, dtype in ({"seq": "<i4"} | TABLES[name]).items()}
-        options = pyarrow.csv.ConvertOptions(column_types=types, null_values=[], include_columns=list(types))
-        found = pyarrow.csv.read_csv(pa.BufferReader(read_bytes(folder / f"{name}.csv")), convert_options=options)
-        return {column: found[column].to_numpy() for column in types}
-
+    """The ledger, and each issued wave's key."""
     try:
-        listed: list[dict[str, Any]] = json.loads(read_bytes(folder / ENTRIES))
-        entries = [Entry(int(e["seq"]), *(str(e[key]) for key in ("kind", "at", "body", "hash"))) for e in listed]
-        keys = {int(wave): bytes.fromhex(key) for wave, key in json.loads(read_bytes(folder / "keys.json")).items()}
-        require_known_format(entries[0], folder)
-        return Ledger(entries, {name: table(name) for name in TABLES}.pop), keys
+        entries = [_entry(listed) for listed in json.loads(read_bytes(folder / ENTRIES))]
+        if not entries:
+            raise ValueError("it has no entries")
+        require_known_format(entries, folder)
+        spelt_keys = json.loads(read_bytes(folder / "keys.json"))
+        keys = {int(wave): bytes.fromhex(key) for wave, key in spelt_keys.items()}
+        tables = {name: _table(folder, name) for name in TABLES}
+        return Ledger(entries, tables.pop), keys
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise InputError(f"{folder} is not a whole bundle ({str(error)[:200]}). Ask for it again.") from None
+        raise InputError(f"{folder} is not a whole bundle ({str(error)[:200]}).", "Ask for it again.") from None
+
+
+def _entry(listed: dict[str, Any]) -> Entry[Body]:
+    kind, at, text, digest = (str(listed[key]) for key in ("kind", "at", "body", "hash"))
+    return Entry(int(listed["seq"]), kind, at, text, digest)
+
+
+def _table(folder: Path, name: str) -> Rows:
+    columns = {"seq": "<i4"} | TABLES[name]
+    types = {column: pa.from_numpy_dtype(dtype) for column, dtype in columns.items()}
+    options = pyarrow.csv.ConvertOptions(column_types=types, null_values=[], include_columns=list(types))
+    found = pyarrow.csv.read_csv(pa.BufferReader(read_bytes(folder / f"{name}.csv")), convert_options=options)
+    return {column: found[column].to_numpy() for column in types}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
@@ -12,6 +12,7 @@ from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_fixed
 from fieldwave.design.errors import InputError
 from fieldwave.storage.files import sync_folder
 from fieldwave.storage.ledger.chain import TABLES, Entry, Ledger, require_known_format
+from fieldwave.storage.ledger.entries import Body
 
 WAIT_SECONDS = 30
 _TYPES = {"<i1": "TINYINT", "<i4": "INTEGER", "<i8": "BIGINT", "<u8": "UBIGINT", "<f8": "DOUBLE"}
@@ -31,7 +32,7 @@ def _busy(error: BaseException) -> bool:
 def _connect(path: Path, *, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
     if write and "?" in str(path.absolute()):
         raise InputError(
-            f"{path.absolute()}: DuckDB cannot write under a name with a question mark. Rename the folder."
+            f"{path.absolute()}: DuckDB cannot write under a name with a question mark.", "Rename the folder."
         )
     retrying = Retrying(
         retry=retry_if_exception(_busy), stop=stop_after_delay(WAIT_SECONDS), wait=wait_fixed(0.1), reraise=True
@@ -42,12 +43,13 @@ def _connect(path: Path, *, write: bool) -> Iterator[duckdb.DuckDBPyConnection]:
     except duckdb.Error as error:
         if _busy(error):
             raise InputError(
-                f"{path} has been open in another program for {WAIT_SECONDS} s. Close that connection and run again; "
-                "nothing was lost. For analysis, use reports/data.parquet."
+                f"{path} has been open in another program for {WAIT_SECONDS} s.",
+                "Close that connection and run again; nothing was lost. For analysis, use reports/data.parquet.",
             ) from None
+        action = "written" if write else "read"
         raise InputError(
-            f"{path} cannot be {'written' if write else 'read'}: {str(error).splitlines()[0]}. "
-            "Check the disk's space and the file's permissions, or restore a backup."
+            f"{path} cannot be {action}: {str(error).splitlines()[0]}.",
+            "Check the disk's space and the file's permissions, or restore a backup.",
         ) from None
 
 
@@ -55,10 +57,10 @@ def load(path: Path) -> Ledger:
     if not path.exists():
         return Ledger([])
     with _connect(path, write=False) as connection:
-        entries = [Entry(*row) for row in connection.execute("SELECT * FROM entries ORDER BY seq").fetchall()]
+        entries = [Entry[Body](*row) for row in connection.execute("SELECT * FROM entries ORDER BY seq").fetchall()]
         if not entries:
-            raise InputError(f"{path} has lost its entries. Restore it from your backup.")
-        require_known_format(entries[0], path)
+            raise InputError(f"{path} has lost its entries.", "Restore it from your backup.")
+        require_known_format(entries, path)
         tables: dict[str, Any] = {name: connection.execute(f"SELECT * FROM {name}").fetchnumpy() for name in TABLES}
     return Ledger(entries, tables.pop)
 
@@ -70,13 +72,14 @@ def save(path: Path, ledger: Ledger) -> None:
     if not ledger.unsaved:
         return
     # A new database appears under its name only once it is whole.
-    target = path if path.exists() else path.with_name(".new.duckdb")
-    if target != path:
+    new = not path.exists()
+    target = path.with_name(".new.duckdb") if new else path
+    if new:
         for leftover in path.parent.glob(".new.duckdb*"):
             leftover.unlink()
     with _connect(target, write=True) as connection:
         connection.begin()
-        if target != path:
+        if new:
             _create(connection)
         for entry, tables in ledger.unsaved:
             connection.execute(
@@ -86,9 +89,9 @@ def save(path: Path, ledger: Ledger) -> None:
                 connection.register("new_rows", pa.table(rows))
                 connection.execute(f"INSERT INTO {table} BY NAME SELECT * FROM new_rows")
         connection.commit()
-        if target != path:
+        if new:
             connection.execute("CHECKPOINT")
-    if target != path:
+    if new:
         target.replace(path)
         sync_folder(path.parent)
     ledger.unsaved.clear()
@@ -113,9 +116,16 @@ def note_refusal(path: Path, at: datetime, file: str, sha256: str, reason: str) 
             )
 
 
-def refusals(path: Path) -> list[tuple[str, str, str]]:
-    """Time, file and reason, oldest first."""
+class Refusal(NamedTuple):
+    at: datetime
+    file: str
+    reason: str
+
+
+def refusals(path: Path) -> list[Refusal]:
+    """Oldest first."""
     if not path.exists():
         return []
     with _connect(path, write=False) as connection:
-        return connection.execute('SELECT "at", file, reason FROM refusals').fetchall()
+        rows = connection.execute('SELECT "at", file, reason FROM refusals').fetchall()
+    return [Refusal(datetime.fromisoformat(at), file, reason) for at, file, reason in rows]

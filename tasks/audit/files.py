@@ -11,17 +11,21 @@ from fieldwave.methods.diagnostics.findings import Finding
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.connectors.inbox import CLUTTER
 from fieldwave.storage.files import read_bytes, sha256
+from fieldwave.storage.ledger import entries
 from fieldwave.storage.ledger.chain import TABLES, Entry
+from fieldwave.storage.ledger.entries import FileRead, ListsWritten
 from fieldwave.storage.people import identities
-from fieldwave.storage.people.identities import locate
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused
 from fieldwave.study.session import Session
 from fieldwave.study.state import Wave
-from fieldwave.tasks.audit.replay import fault, guarded, wave_of
+from fieldwave.tasks.audit.findings import fault, guarded, wave_of
+from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.outcomes.ingest import archive_name
 from fieldwave.tasks.outcomes.interpret import Reading
-from fieldwave.tasks.waves.lists import on_list
+from fieldwave.tasks.outcomes.news import news
+
+PRINTED = 6e-10  # a list has propensities to nine decimals
 
 FOLDER_CHECKS = {
     "design": "experiment.yaml is the design in force",
@@ -35,8 +39,9 @@ def check_files(session: Session) -> list[Finding]:
         for wave in session.study.waves:
             yield from guarded("lists", wave.number, partial(_check_lists, session, wave))
 
-    found = guarded("design", None, partial(_check_design, session)) + guarded("lists", None, lists)
-    for entry in session.ledger.of_kind("file"):
+    found = guarded("design", None, partial(_check_design, session))
+    found += guarded("lists", None, lists)
+    for entry in session.study.files:
         found += guarded("outcomes", wave_of(entry), partial(_check_outcomes, session, entry))
     return found
 
@@ -45,73 +50,93 @@ def _check_design(session: Session) -> Iterator[Finding]:
     try:
         session.require_unedited()
     except InputError as error:
-        yield fault("design", None, str(error))
+        yield fault("design", None, error.sentence)
+
+
+def _allowing_for_reader(found: list[Finding], reader: int) -> list[Finding]:
+    """A file whose hash is right may be read differently by a later reader. That is no fault in the study."""
+    if reader == entries.READER:
+        return found
+    why = "The file is unchanged, but this fieldwave reads files differently from the one that recorded it."
+    return [finding._replace(severity="warning", message=f"{finding.message} {why}") for finding in found]
 
 
 def _check_lists(session: Session, wave: Wave) -> Iterator[Finding]:
     study = session.study
     place = outbox.published(session.folder, wave.number)
-    staged = [e.body for e in study.ledger.of_kind("export") if e.body["wave"] == wave.number and "files" in e.body]
-    recorded = staged[-1]["files"] if staged else {}
-    for name in sorted(
-        {f"send/{path.name}" for path in place.glob("send/*") if not CLUTTER.search(path.name)} - set(recorded)
-    ):
+    staged = [each for each in study.ledger.bodies(ListsWritten) if each.wave == wave.number and each.state == "staged"]
+    recorded = staged[-1].files if staged else {}
+    present = {f"send/{path.name}" for path in place.glob("send/*") if not CLUTTER.search(path.name)}
+    for name in sorted(present - recorded.keys()):
         yield fault("lists", wave.number, f"{name} was not written by the export.")
     for name, digest in recorded.items():
         if not (place / name).exists():
             yield Finding("lists", "warning", wave.number, f"{name} is no longer in the outbox, so it was not checked.")
             continue
         data = read_bytes(place / name)
-        differences = list(_list_differences(session, wave, data)) if name == outbox.LIST else []
-        if not differences and sha256(data) not in study.versions(digest):
-            differences = [f"{name} has been changed since it was exported."]
-        yield from (fault("lists", wave.number, message) for message in differences)
+        differences = []
+        if name == outbox.LIST:
+            differences = guarded("lists", wave.number, partial(_list_differences, session, wave, data))
+        if sha256(data) in study.versions(digest):
+            yield from _allowing_for_reader(differences, staged[-1].reader)
+        else:
+            yield from differences or [fault("lists", wave.number, f"{name} has been changed since it was exported.")]
 
 
-def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[str]:
+def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[Finding]:
     study = session.study
-    shown = on_list(study, wave)
-    unit, arm = (study.assignments[name][wave.rows][shown] for name in ("unit", "arm"))
-    table = read_table(data, outbox.LIST, [study.design.roster.id, *outbox.LOGGED])
-    ids = identities.normalised(table.text(study.design.roster.id))
-    at = locate(study.units["tag"][unit], identities.tags(session.secret, ids))
-    if lacking := len(unit) - len(np.unique(at[at >= 0])):
-        yield f"{outbox.LIST} lacks {lacking:,} of the wave's units."
-    table, foreign, at = table.keep(at >= 0), table.lines[(at < 0) | pd.Series(at).duplicated()], at[at >= 0]
+    design = study.design
+    listed = kind_of(design).listed(study, wave)
+    unit = study.assignments["unit"][wave.rows][listed]
+    table = read_table(data, outbox.LIST, [design.roster.id, *outbox.LOGGED])
+    tags = identities.tags(session.secret, identities.normalised(table.text(design.roster.id)))
+    place = identities.locate(study.units["tag"][unit], tags)  # of each row among the listed units
+    known = place >= 0
+    if lacking := len(unit) - len(np.unique(place[known])):
+        yield fault("lists", wave.number, f"{outbox.LIST} lacks {lacking:,} of the wave's units.")
+    foreign_lines = table.lines[~known | pd.Series(place).duplicated()]
+
+    table = table.keep(known)
+    rows = np.flatnonzero(listed)[place[known]]
     codes, names = table.distinct("arm")
-    given = pd.Index(study.design.arms).get_indexer(undefused(names))[codes]
+    arm = pd.Index(design.arms).get_indexer(undefused(names))[codes]
+    same_propensity = np.abs(table.numbers("propensity") - study.propensity(wave)[rows]) < PRINTED
     problems = {
-        "a unit that is repeated or not in this wave": foreign,
+        "a unit that is repeated or not in this wave": foreign_lines,
         "another wave than the ledger": table.lines[table.numbers("wave") != wave.number],
-        "another arm than the ledger": table.lines[given != arm[at]],
-        "another propensity than the ledger": table.lines[
-            ~(np.abs(table.numbers("propensity") - study.propensity(wave)[shown][at]) < 6e-10)
-        ],
+        "another arm than the ledger": table.lines[arm != study.assignments["arm"][wave.rows][rows]],
+        "another propensity than the ledger": table.lines[~same_propensity],
     }
-    yield from (
-        f"{outbox.LIST} has {what} on {len(lines):,} lines, first on line {lines[0]}."
-        for what, lines in problems.items()
-        if len(lines)
-    )
+    for what, lines in problems.items():
+        if len(lines):
+            message = f"{outbox.LIST} has {what} on {len(lines):,} lines, first on line {lines[0]}."
+            yield fault("lists", wave.number, message)
 
 
-def _check_outcomes(session: Session, entry: Entry) -> Iterator[Finding]:
-    name = entry.body["name"]
+def _check_outcomes(session: Session, entry: Entry[FileRead]) -> Iterator[Finding]:
+    file = entry.body
     wave = wave_of(entry)
-    path = session.folder.archive / archive_name(name, entry.body["sha256"])
+    path = session.folder.archive / archive_name(file.name, file.sha256)
     if not path.exists():
-        yield fault("outcomes", wave, f"The archived copy of {name} is missing.")
+        yield fault("outcomes", wave, f"The archived copy of {file.name} is missing.")
         return
     data = read_bytes(path)
-    if sha256(data) not in session.study.versions(entry.body["sha256"]):
-        yield fault("outcomes", wave, f"The archived copy of {name} has been changed.")
+    if sha256(data) not in session.study.versions(file.sha256):
+        yield fault("outcomes", wave, f"The archived copy of {file.name} has been changed.")
         return
-    read = pd.DataFrame(Reading(session, session.study.before(entry.seq), name, data).news()[0])
+    differences = guarded("outcomes", wave, partial(_outcome_differences, session, entry, data))
+    yield from _allowing_for_reader(differences, file.reader)
+
+
+def _outcome_differences(session: Session, entry: Entry[FileRead], data: bytes) -> Iterator[Finding]:
+    """Read the file again, against the ledger as it stood."""
+    name = entry.body.name
     logged = pd.DataFrame(session.ledger.rows("outcomes", entry.seq))[list(TABLES["outcomes"])]
-    if read.shape != logged.shape or not read.astype(logged.dtypes).equals(logged):
-        differing = pd.concat([read.astype(logged.dtypes), logged]).drop_duplicates(keep=False)["assignment"].unique()
-        for each in session.study.all_waves:
-            if count := int(each.holds(differing).sum()):
-                yield fault(
-                    "outcomes", each.number, f"{name} and the ledger differ on the outcomes of {count:,} units."
-                )
+    reading = Reading(session, session.study.before(entry.seq), name, data)
+    read = pd.DataFrame(news(reading).rows).astype(logged.dtypes)
+    if read.equals(logged):
+        return
+    differing = pd.concat([read, logged]).drop_duplicates(keep=False)["assignment"].unique()
+    for wave in session.study.all_waves:
+        if count := int(wave.holds(differing).sum()):
+            yield fault("outcomes", wave.number, f"{name} and the ledger differ on the outcomes of {count:,} units.")

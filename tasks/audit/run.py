@@ -1,11 +1,14 @@
 """Audit one of our own experiments, from its folder or from a bundle."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.methods.diagnostics.findings import Finding
 from fieldwave.methods.draw.keys import wave_key
@@ -14,86 +17,131 @@ from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.ledger import bundle as bundles
 from fieldwave.storage.ledger.chain import Ledger
+from fieldwave.storage.ledger.entries import WaveDrawn
 from fieldwave.study.registration import registration
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 from fieldwave.tasks.audit import replay
 from fieldwave.tasks.audit.files import FOLDER_CHECKS, check_files
-from fieldwave.tasks.audit.replay import fault, guarded
-
-Manifests = list[tuple[Path, int | None]]  # each with the wave that its place says it is for
+from fieldwave.tasks.audit.findings import guarded
 
 
+class Manifest(NamedTuple):
+    path: Path
+    wave: int | None = None  # that its place in the outbox says it is for
+
+
+@validated
 def audit(folder: str | Path, *, manifests: Sequence[str | Path] = (), registered: str | None = None) -> Audit:
-    """Replay an experiment's folder or bundle, wave by wave.
+    """Replay a study wave by wave, and check its files against its ledger. Nothing is changed.
 
-    `manifests` are copies that the field partner received, and `registered` is the chain head in the pre-registration.
-    Only such outside evidence can expose someone who rebuilt the whole folder.
+    Someone who holds the secret can rebuild a whole folder so that it agrees with itself. Only outside evidence,
+    given as `manifests` or `registered`, can expose that.
+
+    Args:
+        folder: The study's folder, or a bundle.
+        manifests: Paths of the copies of manifest.json that the field partner received.
+        registered: The chain head in the pre-registration.
+
+    Returns:
+        An Audit, whose `ok` is False if it found a fault.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> _ = fieldwave.init("study")
+        >>> pd.DataFrame({"id": range(6000)}).to_csv("study/roster.csv", index=False)
+        >>> hashes = fieldwave.register("study")
+        >>> _ = fieldwave.run("study")
+        >>> fieldwave.audit("study", registered=hashes["chain_head"]).ok
+        True
     """
     root = Path(folder)
-    outside = [(Path(path), None) for path in manifests]
-    if not bundles.is_bundle(root):
-        session = Session(root)
-        if not session.started and not outbox.waves_present(session.folder):
-            raise InputError(f"{root} has not started, so there is nothing to audit.")
-        return audit_session(session, [*outside], registered)
-    ledger, keys = bundles.read(root)
-    copies: Manifests = [(path, None) for path in sorted(root.glob("manifests/*.json"))]
-    return _result(root, ledger, replay.CHECKS, _ledger_findings(ledger, keys, [*copies, *outside], registered))
+    outside = [Manifest(Path(path)) for path in manifests]
+    if bundles.is_bundle(root):
+        ledger, keys = bundles.read(root)
+        copies = [Manifest(path) for path in sorted(root.glob("manifests/*.json"))]
+        return _result(root, ledger, replay.CHECKS, _ledger_findings(ledger, keys, copies + outside, registered))
+    session = Session(root)
+    if not session.started and not outbox.waves_present(session.folder):
+        raise InputError(f"{root} has not started, so there is nothing to audit.")
+    return audit_session(session, outside, registered)
 
 
-def _own_manifests(session: Session) -> dict[int, Path]:
-    paths = {
-        wave: outbox.published(session.folder, wave) / outbox.MANIFEST for wave in outbox.waves_present(session.folder)
-    }
-    return {wave: path for wave, path in paths.items() if path.exists()}
-
-
-def _keys(session: Session) -> dict[int, bytes]:
-    return {wave: wave_key(session.secret, wave) for wave in range(1, len(session.ledger.of_kind("wave")) + 1)}
-
-
-def audit_session(session: Session, manifests: Manifests | None = None, registered: str | None = None) -> Audit:
-    own: Manifests = [(path, wave) for wave, path in _own_manifests(session).items()]
-    found = _ledger_findings(session.ledger, _keys(session), own + (manifests or []), registered)
+def audit_session(session: Session, outside: Sequence[Manifest] = (), registered: str | None = None) -> Audit:
+    own = [Manifest(path, wave) for wave, path in _own_manifests(session).items()]
+    found = _ledger_findings(session.ledger, _keys(session), [*own, *outside], registered)
     found += check_files(session)
     return _result(session.folder.root, session.ledger, replay.CHECKS | FOLDER_CHECKS, found)
 
 
-def _ledger_findings(
-    ledger: Ledger, keys: dict[int, bytes], manifests: Manifests, registered: str | None
-) -> list[Finding]:
-    study = Study(ledger)
-    found = guarded("chain", None, partial(replay.check_chain, ledger))
-    for path, wave in manifests:
-        found += guarded("manifests", wave, partial(replay.check_manifest, ledger, str(path), read_bytes(path), wave))
-
-    def waves() -> Iterator[Finding]:
-        for wave in study.all_waves:
-            yield from guarded(
-                "probabilities", wave.number, partial(replay.check_wave, study, wave, keys.get(wave.number))
-            )
-        if registered and registered not in [entry.hash for entry in study.before_wave_one.entries]:
-            yield fault("chain", None, "The chain does not pass through the pre-registered head before wave 1.")
-
-    return found + guarded("chain", None, waves) + guarded("delivery", None, partial(replay.check_delivery, study))
-
-
-def _result(root: Path, ledger: Ledger, checks: dict[str, str], found: list[Finding]) -> Audit:
-    failed = {(finding.wave, finding.check) for finding in found if finding.severity == "fault"}
-    grid = pd.DataFrame({"wave": range(1, len(ledger.of_kind("wave")) + 1)})
-    for check in (name for name in checks if name != "design"):
-        grid[check] = ["fault" if (wave, check) in failed else "passed" for wave in grid["wave"]]
-    whole = not any(check == "chain" for _, check in failed)
-    pledges = registration(Study(ledger)) if whole else None
-    return Audit.of(root.resolve().name, checks, found, grid, registration=pledges, ledger_hash=ledger.head)
-
-
+@validated
 def bundle(folder: str | Path, out: str | Path) -> Path:
-    """Write what an outsider needs to audit the study: no personal data, and nothing that predicts a future wave."""
+    """Write what an outsider needs to audit the study: no ids or contact details, and no key of a future wave.
+
+    Args:
+        folder: The study's folder.
+        out: A new or empty folder for the bundle.
+
+    Returns:
+        The bundle's path.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> _ = fieldwave.init("study")
+        >>> pd.DataFrame({"id": range(6000)}).to_csv("study/roster.csv", index=False)
+        >>> _ = fieldwave.run("study")
+        >>> fieldwave.audit(fieldwave.bundle("study", "for-the-auditor")).ok
+        True
+    """
     session = Session(folder)
     if not session.started:
         raise InputError(f"{folder} has not started, so there is nothing to bundle.")
     copies = {wave: read_bytes(path) for wave, path in _own_manifests(session).items()}
     bundles.write(Path(out), session.ledger, _keys(session), copies)
     return Path(out)
+
+
+def _own_manifests(session: Session) -> dict[int, Path]:
+    folder = session.folder
+    paths = {wave: outbox.published(folder, wave) / outbox.MANIFEST for wave in outbox.waves_present(folder)}
+    return {wave: path for wave, path in paths.items() if path.exists()}
+
+
+def _wave_numbers(ledger: Ledger) -> range:
+    return range(1, len(ledger.of(WaveDrawn)) + 1)
+
+
+def _keys(session: Session) -> dict[int, bytes]:
+    return {wave: wave_key(session.secret, wave) for wave in _wave_numbers(session.ledger)}
+
+
+def _ledger_findings(
+    ledger: Ledger, keys: dict[int, bytes], manifests: list[Manifest], registered: str | None
+) -> list[Finding]:
+    study = Study(ledger)
+
+    def waves() -> Iterator[Finding]:
+        for wave in study.all_waves:
+            check = partial(replay.check_wave, study, wave, keys.get(wave.number))
+            yield from guarded("probabilities", wave.number, check)
+        if registered:
+            yield from replay.check_registration(study, registered)
+
+    found = guarded("chain", None, partial(replay.check_chain, ledger))
+    for path, wave in manifests:
+        found += guarded("manifests", wave, partial(replay.check_manifest, ledger, str(path), read_bytes(path), wave))
+    found += guarded("chain", None, waves)
+    found += guarded("delivery", None, partial(replay.check_delivery, study))
+    return found
+
+
+def _result(root: Path, ledger: Ledger, checks: dict[str, str], found: list[Finding]) -> Audit:
+    failed = {(finding.wave, finding.check) for finding in found if finding.severity == "fault"}
+    by_wave = pd.DataFrame({"wave": _wave_numbers(ledger)})
+    for check in checks:
+        if check != "design":  # which belongs to no wave
+            by_wave[check] = ["fault" if (wave, check) in failed else "passed" for wave in by_wave["wave"]]
+    result = replace(Audit.of(root.resolve().name, checks, found, by_wave), ledger_hash=ledger.head)
+    if any(check == "chain" for _, check in failed):
+        return result
+    return replace(result, registration=registration(Study(ledger)))

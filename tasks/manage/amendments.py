@@ -1,9 +1,11 @@
 """Which edits a running study can take."""
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.messages import first_that_applies
+from fieldwave.design.model import Design
 from fieldwave.methods.engine import Engine
 from fieldwave.study.session import Session
+from fieldwave.study.state import Study
+from fieldwave.tasks.kinds import kind_of
 
 # What earlier waves' data mean depends on these, so they cannot change once a wave is out.
 FIXED = (
@@ -13,45 +15,48 @@ FIXED = (
 
 
 def require_compatible(session: Session, keys: list[str]) -> None:
-    old = session.design
+    """Refuse experiment.yaml, which differs in `keys`, if the waves that are out cannot be kept under it."""
+    study = session.study
     new = session.written
-    issued = len(session.study.waves)
+    problem = (
+        _data_problem(study, new, keys)
+        or _rule_problem(study, new, keys)
+        or kind_of(study.design).cannot_amend(study, keys)
+    )
+    if problem:
+        raise InputError(f"{session.folder.design_file}: {problem}.", "Undo that edit.")
+
+
+def _data_problem(study: Study, new: Design, keys: list[str]) -> str | None:
+    old = study.design
     fixed = [key for key in keys if key in FIXED or key.split(".")[0] in FIXED]
-    combines = old.mapping.combine, new.mapping.combine
-    harmless = combines[0] == combines[1] or combines in (("refuse", "max"), ("refuse", "min"))
-    if "export.combine" in fixed and (harmless or not session.ledger.of_kind("file")):
+    # Under `refuse` each unit has one value, which is also its highest and its lowest.
+    same_values = old.export.combine == "refuse" and new.export.combine in ("max", "min")
+    if "export.combine" in fixed and (same_values or not study.files):
         fixed.remove("export.combine")
-    before, after = Engine(old), Engine(new)
-    problems = [
-        (fixed, f"{', '.join(fixed)} cannot change once a wave is out"),
-        (
-            new.arms[: len(old.arms)] != old.arms,
-            "arms: keep them all in order, add new ones last, and list old ones under retired",
-        ),
-        (
-            new.outcome.secondary[: len(old.outcome.secondary)] != old.outcome.secondary,
-            "outcome.secondary: add new ones last",
-        ),
-        (new.waves.count < issued, f"waves.count: {issued} waves are already out"),
-        (bool(old.roster.repeat) != bool(new.roster.repeat), "roster.repeat cannot be switched once a wave is out"),
-        (
-            session.study.stopped and any(key.startswith("waves") for key in keys),
-            "waves: the study has been finished",
-        ),
-        (
-            before.kind != after.kind and (before.contextual or after.contextual),
-            "rule.kind: this rule cannot be switched",
-        ),
-        (
-            "evaluation" in session.study.all_waves[-1].entry.body["notes"]
-            and {"retired", "waves.count", "rule.evaluation"} & set(keys),
-            "arms, the number of waves and the evaluation cannot change once a policy is under evaluation",
-        ),
-        (before.contextual and new.arms != old.arms, f"arms cannot be added under {before.kind}"),
-        (
-            before.kind == "rollout" and any(key.startswith(("rule", "waves")) for key in keys),
-            "a rollout's plan is fixed",
-        ),
-    ]
-    if problem := first_that_applies(problems):
-        raise InputError(f"{session.folder.design_file}: {problem}. Undo that edit.")
+    if fixed:
+        return f"{', '.join(fixed)} cannot change once a wave is out"
+    if new.arms[: len(old.arms)] != old.arms:
+        return "arms: keep them all in order, add new ones last, and list old ones under retired"
+    if new.outcome.secondary[: len(old.outcome.secondary)] != old.outcome.secondary:
+        return "outcome.secondary: add new ones last"
+    if new.waves.count < len(study.waves):
+        return f"waves.count: {len(study.waves)} waves are already out"
+    if bool(old.roster.repeat) != bool(new.roster.repeat):
+        return "roster.repeat cannot be switched once a wave is out"
+    if study.stopped and new.waves != old.waves:
+        return "waves: the study has been finished"
+    return None
+
+
+def _rule_problem(study: Study, new: Design, keys: list[str]) -> str | None:
+    before = study.engine
+    after = Engine(new)
+    another_kind = type(kind_of(new)) is not type(kind_of(study.design))
+    if before.kind != after.kind and (before.contextual or another_kind):
+        return "rule.kind: this rule cannot be switched"
+    if study.all_waves[-1].drawn.notes.evaluation and {"retired", "waves.count", "rule.evaluation"} & set(keys):
+        return "arms, the number of waves and the evaluation cannot change once a policy is under evaluation"
+    if before.contextual and new.arms != study.design.arms:
+        return f"arms cannot be added under {before.kind}"
+    return None

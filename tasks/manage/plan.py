@@ -1,21 +1,19 @@
 """Compare designs by simulation before anything is fielded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from fieldwave.analysis.options import as_names
-from fieldwave.design.model import Design
-from fieldwave.methods import rules
-from fieldwave.methods.engine import Engine
+from fieldwave.design.arguments import validated
 from fieldwave.planning.jobs import Progress, Runner, no_progress, on_all_cores
 from fieldwave.planning.request import PlanRequest
-from fieldwave.planning.shared_rules import plan_shared
 from fieldwave.reports.results.plan import Plan
-from fieldwave.storage.folder import Folder
 from fieldwave.storage.tables.readers import FileOrFrame
+from fieldwave.study.session import Session
+from fieldwave.tasks.kinds import kind_of
 
 
+@validated
 def plan(
     folder: str | Path,
     *,
@@ -43,7 +41,7 @@ def plan(
     Give either `truth` or `pilot`. Contextual rules and rollouts are planned from a pilot alone.
 
     Args:
-        folder: The experiment's folder. Only its experiment.yaml is read.
+        folder: The study's folder. Its experiment.yaml is simulated as it is written now.
         truth: Each arm's true mean, in the design's order.
         spread: If above 0, each simulated study draws its true means anew, with this standard deviation.
         sd: The standard deviation of a continuous outcome within an arm.
@@ -64,8 +62,18 @@ def plan(
         seed: The same seed gives the same plan, whatever runs it.
         runner: Runs a list of jobs, and gives their results in order.
         progress: Called after each job, with the number done and the number in the current stage.
+
+    Returns:
+        A Plan, whose `designs` has a row for each design that was simulated.
+
+    Example:
+        >>> import fieldwave
+        >>> _ = fieldwave.init("study")
+        >>> plan = fieldwave.plan("study", truth=[0.10, 0.12, 0.20], compare=["exploration"], replicates=50)
+        >>> bool(plan.designs["best_arm_rate"].min() > 0.9)
+        True
     """
-    design = Folder(folder).read_design()
+    design = Session(folder).written
     request = PlanRequest(
         truth=truth,
         spread=spread,
@@ -78,7 +86,7 @@ def plan(
         strata_shifts=strata_shifts,
         cluster_size=cluster_size,
         icc=icc,
-        compare=as_names(compare),
+        compare=compare,
         aim=aim,
         power=power,
         replicates=replicates,
@@ -86,21 +94,4 @@ def plan(
         runner=runner,
         progress=progress,
     )
-    return _planner(design, request)(design, request)
-
-
-def _planner(design: Design, request: PlanRequest) -> Callable[[Design, PlanRequest], Plan]:
-    """A design whose own rule is not contextual still needs the contextual planner to be compared with one that is.
-
-    The planners that work from past data are imported only when needed, because their libraries are slow to load.
-    """
-    kind = Engine(design).kind
-    if kind == "rollout":
-        from fieldwave.planning.rollout import plan_rollout
-
-        return plan_rollout
-    if any(map(rules.is_contextual, [kind, *request.compare])):
-        from fieldwave.planning.contextual import plan_contextual
-
-        return plan_contextual
-    return plan_shared
+    return kind_of(design).plan(design, request)

@@ -1,98 +1,134 @@
 """Where a study stands, what it waits for and what happens next."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import counted
+from fieldwave.design.phrases import Command, Phrase
+from fieldwave.methods.arrays import Ints
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.weights import TOTAL
-from fieldwave.methods.engine import Engine
-from fieldwave.reports.results.status import Status
+from fieldwave.reports.results.status import ArmStatus, Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.ledger import database
-from fieldwave.study.decide import decide
+from fieldwave.study.history import running_statistics
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
+from fieldwave.tasks.waves.due import pool_of, what_is_due
 
 
+@validated
 def status(folder: str | Path, *, blind: bool = False, now: datetime | None = None) -> Status:
-    """Read the ledger and change nothing. `blind` merges the arms, whose sizes alone would show which is ahead."""
+    """Say where a study stands and what happens next. Nothing is changed.
+
+    Args:
+        folder: The study's folder.
+        blind: Merge the arms, whose sizes alone would show which is ahead.
+        now: Stands in for the clock.
+
+    Returns:
+        A Status, with the next step in `next` and each arm's counts in `arms`.
+
+    Example:
+        >>> import fieldwave
+        >>> _ = fieldwave.init("study")
+        >>> print(fieldwave.status("study").next)
+        Wave 1 is due. `fieldwave run` issues it.
+    """
     session = Session(folder, now)
     study = session.study
-    decision = decide(session.study, session.now)
+    decision = what_is_due(study, session.now)
+    next_step = decision.message
+    if decision.action == "issue":
+        next_step = Phrase(decision.message, " ", Command("run"), " issues it.")
     arms = _arms(study)
-    if blind:
-        arms = [
-            {"arm": "all"}
-            | {key: sum(arm[key] for arm in arms) for key in ("assigned", "observed", "pending", "missing")}
-        ]
     return Status(
         name=study.design.name,
         waves_issued=len(study.waves),
         waves_planned=study.design.waves.count,
         finished=decision.action == "finish",
-        next=f"{decision.message} `fieldwave run` issues it." if decision.action == "issue" else decision.message,
-        available=len(study.pool) if session.started else None,
-        arms=arms,
-        notes=_notes(session),
+        next=next_step,
+        available=len(pool_of(study)) if session.started else None,
+        arms=[_merged(arms)] if blind else arms,
+        notes=list(_notes(session)),
     )
 
 
-def _arms(study: Study) -> list[dict[str, Any]]:
-    design, rows = study.design, study.rows_of(study.waves)
-    arm = study.assignments["arm"][rows].astype(np.int64)
-    outcome = study.outcomes.value[rows]
-    pending = study.outcomes.pending[rows]
-    # Where silence will count as 0, an open wave has only its responders so far.
-    settled = study.rows_of(study.closed_waves if design.outcome.silence == "zero" else study.waves)
-    known = Cells.of(study.outcomes.value[settled])
-    means = Cells.tabulate(study.assignments["arm"][settled].astype(np.int64), (len(design.arms),), known)
-    assigned, observed, waiting = (
-        np.bincount(each, minlength=len(design.arms)) for each in (arm, arm[~np.isnan(outcome)], arm[pending])
-    )
-    engine, best = Engine(design), dict[str, float]()
-    if study.closed_waves and not engine.contextual:
-        prob_best = engine.prob_best(study.running_statistics(engine))
-        best = dict(zip(design.active, prob_best.tolist(), strict=True))
-    last = study.waves[-1].entry.body["arms"] if study.waves else {}
+def _arms(study: Study) -> list[ArmStatus]:
+    design = study.design
+    rows = study.rows_of(study.waves)
+
+    def by_arm(assignments: Ints) -> Ints:
+        return np.bincount(study.assignments["arm"][assignments], minlength=len(design.arms))
+
+    assigned = by_arm(rows)
+    observed = by_arm(rows[~np.isnan(study.outcomes.value[rows])])
+    pending = by_arm(rows[study.outcomes.pending[rows]])
+    settled = _settled_outcomes(study)
+    prob_best = _prob_best(study)
+    last_weights = study.waves[-1].drawn.arms if study.waves else {}
     return [
-        {
-            "arm": name,
-            "assigned": int(assigned[k]),
-            "observed": int(observed[k]),
-            "pending": int(waiting[k]),
-            "missing": int(assigned[k] - observed[k] - waiting[k]),
-            "mean": float(means.mean[k]) if means.n[k] else None,
-            "prob_best": best.get(name),
-            "last_propensity": last[name] / TOTAL if name in last else None,
-        }
-        for k, name in enumerate(design.arms)
+        ArmStatus(
+            arm=name,
+            assigned=int(assigned[arm]),
+            observed=int(observed[arm]),
+            pending=int(pending[arm]),
+            missing=int(assigned[arm] - observed[arm] - pending[arm]),
+            mean=float(settled.mean[arm]) if settled.n[arm] else None,
+            prob_best=prob_best.get(name),
+            last_propensity=last_weights[name] / TOTAL if name in last_weights else None,
+        )
+        for arm, name in enumerate(design.arms)
     ]
 
 
-def _notes(session: Session) -> list[str]:
+def _settled_outcomes(study: Study) -> Cells:
+    """By arm. Where silence will count as 0, an open wave has only its responders so far, and is left out."""
+    waves = study.closed_waves if study.design.outcome.silence == "zero" else study.waves
+    rows = study.rows_of(waves)
+    arm = study.assignments["arm"][rows].astype(np.int64)
+    return Cells.tabulate(arm, (len(study.design.arms),), Cells.of(study.outcomes.value[rows]))
+
+
+def _prob_best(study: Study) -> dict[str, float]:
+    if not study.closed_waves or study.engine.contextual:
+        return {}
+    chances = study.engine.prob_best(running_statistics(study, study))
+    return dict(zip(study.design.active, chances.tolist(), strict=True))
+
+
+def _merged(arms: list[ArmStatus]) -> ArmStatus:
+    return ArmStatus(
+        arm="all",
+        assigned=sum(arm["assigned"] for arm in arms),
+        observed=sum(arm["observed"] for arm in arms),
+        pending=sum(arm["pending"] for arm in arms),
+        missing=sum(arm["missing"] for arm in arms),
+    )
+
+
+def _notes(session: Session) -> Iterator[str]:
     study = session.study
-    folder = session.folder
-    notes = session.study.roster_warnings
+    yield from study.roster_warnings
     try:
         session.require_unedited()
     except InputError as error:
-        notes.append(str(error))
-    read = {entry.body["name"]: entry for entry in study.ledger.of_kind("file")}
-    refused = {name: (at, reason) for at, name, reason in database.refusals(folder.database)}
-    for name, modified in inbox.listing(folder.inbox):
+        yield error.sentence
+    read = {entry.body.name: entry for entry in study.files}
+    refused = {refusal.file: refusal for refusal in database.refusals(session.folder.database)}
+    for name, modified in inbox.listing(session.folder.inbox):
         if name in read and modified <= read[name].time:
             continue
-        at, reason = refused.get(name, ("", ""))
-        notes.append(
-            f"Refused: {reason}" if at and modified <= datetime.fromisoformat(at) else f"{name} waits for the next run."
-        )
+        if name in refused and modified <= refused[name].at:
+            yield f"Refused: {refused[name].reason}"
+        else:
+            yield f"{name} waits for the next run."
     if unsent := [wave.number for wave in study.waves if not wave.published]:
-        notes.append(f"Wave {unsent[0]} is drawn but not yet exported. The next run finishes that.")
-    if strays := sum(entry.body["strays"] for entry in read.values()):
-        notes.append(f"Set aside so far: {counted(strays, 'stray row')}.")
-    return notes
+        yield f"Wave {unsent[0]} is drawn but not yet exported. The next run finishes that."
+    if strays := sum(entry.body.strays for entry in read.values()):
+        yield f"Set aside so far: {counted(strays, 'stray row')}."

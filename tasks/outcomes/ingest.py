@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import FILE_NAME, Secret
@@ -15,14 +15,18 @@ from fieldwave.storage.connectors import sources
 from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.ledger import database
+from fieldwave.storage.ledger.entries import READER, FileRead
 from fieldwave.study.session import Session
 from fieldwave.tasks.outcomes.interpret import CORRECTIONS, PENDING, Reading
+from fieldwave.tasks.outcomes.news import news
 from fieldwave.tasks.outcomes.validate import validate
 
-COPYING = timedelta(minutes=10)
+COPYING = timedelta(minutes=10)  # files this close in time to the secret key were copied along with it
+STRAY_LINES = 20
 
 
 def pull_outcomes(session: Session, reveal: Callable[[Secret], str]) -> list[Arrival]:
+    """The new files from the inbox and, once a wave is out, from the design's sources."""
     remote = session.written.sources if session.study.waves else []
     pulled = (sources.pull(source, reveal, session.now) for source in remote)
     return unread(session, chain(read_inbox(session.folder.inbox), *pulled))
@@ -31,22 +35,19 @@ def pull_outcomes(session: Session, reveal: Callable[[Secret], str]) -> list[Arr
 def unread(session: Session, arrivals: Iterable[Arrival]) -> list[Arrival]:
     """Files stay in the inbox, and are new when their name or their content is."""
     study = session.study
-    latest = {entry.body["name"]: entry for entry in session.ledger.of_kind("file")}
+    latest = {file.body.name: file for file in study.files}
     key_written = datetime.fromtimestamp(session.folder.secret_file.stat().st_mtime, UTC)
 
     def is_new(arrival: Arrival) -> bool:
         last = latest.get(arrival.name)
-        if last is None or last.body["sha256"] != sha256(arrival.data):
+        if last is None or last.body.sha256 != sha256(arrival.data):
             return True
         # The same bytes exported again show that nobody else responded, unless the whole folder was just copied.
-        copied = (
-            last.time < key_written
-            and abs(arrival.exported - key_written) < COPYING
-            and arrival.name.startswith("inbox/")
-        )
-        before = datetime.fromisoformat(last.body["exported"])
-        now = min(arrival.exported, session.now)
-        return not copied and any(before < study.window_end(wave) <= now for wave in study.open_waves)
+        written_with_key = last.time < key_written and abs(arrival.exported - key_written) < COPYING
+        if written_with_key and arrival.name.startswith("inbox/"):
+            return False
+        exported = min(arrival.exported, session.now)
+        return any(last.body.exported < study.window_end(wave) <= exported for wave in study.open_waves)
 
     return list(filter(is_new, arrivals))
 
@@ -55,70 +56,83 @@ def archive_name(name: str, digest: str) -> str:
     return digest[:24] + PurePosixPath(name).suffix.lower()[:10]
 
 
-def enter_file(session: Session, arrival: Arrival) -> dict[str, Any]:
-    """Validate a file and add it to the ledger in memory. Returns its entry's body."""
-    study = session.study
+def enter_file(session: Session, arrival: Arrival) -> FileRead:
+    """Validate a file and add it to the ledger in memory."""
     if "@" in arrival.name:
-        raise InputError(
-            "A file's name is recorded for good, so it cannot hold an email address. Rename it.", seen=[arrival.name]
-        )
+        cause = "A file's name is recorded for good, so it cannot hold an email address."
+        raise InputError(cause, "Rename it.", seen=[arrival.name])
+    study = session.study
     reading = Reading(session, study, arrival.name, arrival.data)
     expectations = validate(reading)
-    rows, changed = reading.news()
-    before, stated = study.measure(0).value, reading.stated()
-    differing = int((~np.isnan(before[stated.index]) & (before[stated.index] != stated)).sum())
-    changed = differing if reading.correction else changed
-    overruled = int((before[stated.index] > stated).sum()) if reading.mapping.combine == "max" else 0
-    named, valued = np.zeros((2, len(study.assignments["unit"])), bool)
+    rows, changed = news(reading)
+
+    has_value = reading.primary != PENDING
+    stated = pd.Series(reading.primary[has_value]).groupby(reading.assignment[has_value]).max()
+    before = study.measure(0).value[stated.index]
+    if reading.correction:
+        changed = int((~np.isnan(before) & (before != stated)).sum())
+    named = np.zeros(study.assignment_count, bool)
     named[reading.assignment[~reading.strays]] = True
-    valued[reading.assignment[reading.values[0] != PENDING] if 0 in reading.values else []] = True
-    arm, arms = study.assignments["arm"], len(study.design.arms)
-    # A list of bounces, a correction or a follow-up survey does not show that the others were silent.
-    complete = 0 in reading.columns and not reading.correction
+    settled = np.zeros(study.assignment_count, bool)
+    settled[stated.index] = True
+    settles = {}
+    under_way = {}
+    for wave in study.open_waves:
+        arms = study.assignments["arm"][wave.rows][settled[wave.rows]]
+        settles[wave.number] = np.bincount(arms, minlength=len(study.design.arms)).tolist()
+        under_way[wave.number] = int((named[wave.rows] & ~settled[wave.rows]).sum())
+
+    file = FileRead(
+        name=arrival.name,
+        sha256=sha256(arrival.data),
+        reader=READER,
+        exported=min(arrival.exported, session.now),
+        verdict=f"passed {expectations} expectations",
+        correction=reading.correction,
+        complete=_shows_silence(reading),
+        columns=[_column_name(reading, title) for title in reading.columns.values()],
+        waves=[wave.number for wave in study.waves if named[wave.rows].any()],
+        settles=settles,
+        under_way=under_way,
+        overruled=int((before > stated).sum()) if reading.mapping.combine == "max" else 0,
+        read=len(reading.ignored),
+        ignored=int(reading.ignored.sum()),
+        strays=int(reading.strays.sum()),
+        stray_lines=reading.table.lines[reading.strays][:STRAY_LINES].tolist(),
+        changed=changed,
+        units=len(np.unique(rows["assignment"])),
+    )
+    session.append(file, outcomes=rows)
+    return file
+
+
+def _shows_silence(reading: Reading) -> bool:
+    """A list of bounces, a correction or a follow-up survey does not show that the others were silent."""
     if reading.columns.get(0) == FILE_NAME:
-        complete = bool((reading.values[0] > 0).any())
-    body = {
-        "name": arrival.name,
-        "sha256": sha256(arrival.data),
-        "exported": min(arrival.exported, session.now).isoformat(),
-        "verdict": f"passed {expectations} expectations",
-        "correction": reading.correction,
-        "complete": complete,
-        "columns": [
-            f"{reading.values[0].max(initial=0):g} for everyone, by the file's name" if title == FILE_NAME else title
-            for title in reading.columns.values()
-        ],
-        "waves": [wave.number for wave in study.waves if named[wave.rows].any()],
-        # For each open wave: the units of each arm that the file settles, and those that it says are still under way.
-        "settles": {
-            wave.number: np.bincount(arm[wave.rows][valued[wave.rows]], minlength=arms).tolist()
-            for wave in study.open_waves
-        },
-        "under_way": {wave.number: int((named & ~valued)[wave.rows].sum()) for wave in study.open_waves},
-        "overruled": overruled,
-        "read": len(reading.whole),
-        "ignored": int(reading.ignored.sum()),
-        "strays": int(reading.strays.sum()),
-        "stray_lines": reading.table.lines[reading.strays][:20].tolist(),
-        "changed": changed,
-        "units": len(np.unique(rows["assignment"])),
-    }
-    return session.append("file", body, outcomes=rows).body
+        return bool((reading.primary > 0).any())
+    return 0 in reading.columns and not reading.correction
 
 
-def describe(body: dict[str, Any]) -> str:
-    columns = ", ".join(f"'{column}'" for column in body["columns"])
-    parts = [f"{counted(body['read'], 'row')} read for {columns}", f"with news of {counted(body['units'], 'unit')}"]
-    if body["changed"]:
-        parts.append(f"{counted(body['changed'], 'earlier value')} replaced")
-    if body["overruled"]:
-        kept = counted(body["overruled"], "higher earlier value")
+def _column_name(reading: Reading, title: str) -> str:
+    if title == FILE_NAME:
+        return f"{reading.primary.max(initial=0):g} for everyone, by the file's name"
+    return title
+
+
+def describe(file: FileRead, name: str) -> str:
+    """What was read from the file, in a sentence that calls it `name`."""
+    columns = ", ".join(f"'{column}'" for column in file.columns)
+    parts = [f"{counted(file.read, 'row')} read for {columns}", f"with news of {counted(file.units, 'unit')}"]
+    if file.changed:
+        parts.append(f"{counted(file.changed, 'earlier value')} replaced")
+    if file.overruled:
+        kept = counted(file.overruled, "higher earlier value")
         parts.append(f"{kept} kept (only a file in {CORRECTIONS} can lower one)")
-    if body["ignored"]:
-        parts.append(f"{counted(body['ignored'], 'row')} ignored by the mapping")
-    if body["strays"]:
-        parts.append(f"{counted(body['strays'], 'stray row')} set aside (from line {body['stray_lines'][0]})")
-    return f"{body['name']}: {', '.join(parts)}."
+    if file.ignored:
+        parts.append(f"{counted(file.ignored, 'row')} ignored by the mapping")
+    if file.strays:
+        parts.append(f"{counted(file.strays, 'stray row')} set aside (from line {file.stray_lines[0]})")
+    return f"{name}: {', '.join(parts)}."
 
 
 def validate_outcomes(session: Session, arrivals: list[Arrival]) -> list[str]:
@@ -126,21 +140,16 @@ def validate_outcomes(session: Session, arrivals: list[Arrival]) -> list[str]:
     notes = []
     for arrival in arrivals:
         try:
-            notes.append(describe(enter_file(session, arrival)))
+            notes.append(describe(enter_file(session, arrival), arrival.name))
         except InputError as error:
-            digest = sha256(arrival.data)
-            database.note_refusal(
-                session.folder.database,
-                session.now,
-                "" if "@" in arrival.name else arrival.name,
-                digest,
-                str(error),
-            )
-            raise InputError(f"{error}\nNothing was recorded and no wave was issued.", seen=error.seen) from None
+            name = "" if "@" in arrival.name else arrival.name
+            database.note_refusal(session.folder.database, session.now, name, sha256(arrival.data), str(error))
+            raise error.in_context(after="\nNothing was recorded and no wave was issued.") from None
     return notes
 
 
 def record_outcomes(session: Session, arrivals: list[Arrival]) -> None:
+    """Archive the files, and then commit their entries."""
     for arrival in arrivals:
         name = archive_name(arrival.name, sha256(arrival.data))
         write_bytes(session.folder.archive / name, arrival.data, mode=0o600)

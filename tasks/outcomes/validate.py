@@ -1,6 +1,7 @@
 """The Great Expectations suite that an outcome file must pass, derived from the design."""
 
 import warnings
+from collections.abc import Iterator
 from functools import cache
 from threading import Lock
 from typing import Any, NamedTuple
@@ -20,6 +21,7 @@ _ONE_BATCH = Lock()  # the library validates whichever batch was loaded last, by
 class Check(NamedTuple):
     expectation: Any
     cause: str
+    remedy: str = ""
     quote: str | None = None  # the column whose offending cells the terminal may show
 
 
@@ -44,78 +46,101 @@ def _batch_definition() -> Any:
     return source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("file")
 
 
-def _suite(reading: Reading) -> tuple[pd.DataFrame, list[Check]]:
-    """The batch holds no personal data: units appear as their numbers, and an unreadable value as infinity."""
+def _unit_checks(reading: Reading, batch: pd.DataFrame) -> list[Check]:
+    """Every row names a unit and an assignment, but for the few strays that the mapping allows."""
+    not_null = library().expectations.ExpectColumnValuesToNotBeNull
+    rows = len(batch)
+    allowed = 0
+    if reading.mapping.strays:
+        allowed = min(max(FEW_STRAYS, int(reading.mapping.strays * rows)), rows - 1)
+    mostly = 1.0
+    remedy = "Correct or remove the row."
+    if allowed:
+        mostly = (rows - allowed - 0.5) / rows
+        remedy = f"At most {allowed} such rows can be set aside (export.strays)."
+    batch["unit"] = np.where(reading.unit < 0, np.nan, reading.unit)
+    batch["assignment"] = np.where(reading.strays, np.nan, reading.assignment)
+    unknown = f"'{reading.id_column}' is blank or unknown: it is not on the roster"
+    unassigned = f"this '{reading.id_column}' was not assigned in an issued wave, or not before the row's time"
+    return [
+        Check(not_null(column="unit", mostly=mostly), unknown, remedy),
+        Check(not_null(column="assignment", mostly=mostly), unassigned, remedy),
+    ]
+
+
+def _value_checks(reading: Reading, batch: pd.DataFrame, measure: int) -> Iterator[Check]:
     expect = library().expectations
     outcome = reading.study.design.outcome
-    mapping = reading.mapping
-    rows = len(reading.table)
-    allowed = min(max(FEW_STRAYS, int(mapping.strays * rows)), rows - 1) if mapping.strays else 0
-    mostly = (rows - allowed - 0.5) / rows if allowed else 1
-    remedy = f"At most {allowed} such rows can be set aside (export.strays)" if allowed else "Correct or remove the row"
-    frame = pd.DataFrame({"unit": reading.unit, "assignment": reading.assignment}).replace(-1, np.nan)
-    checks = [
-        Check(
-            expect.ExpectColumnValuesToNotBeNull(column="unit", mostly=mostly),
-            f"'{reading.id_column}' is blank or unknown: it is not on the roster. {remedy}",
-        ),
-        Check(
-            expect.ExpectColumnValuesToNotBeNull(column="assignment", mostly=mostly),
-            f"this '{reading.id_column}' was not assigned in an issued wave, or not before the row's time. {remedy}",
-        ),
-    ]
-    for index, title in reading.columns.items():
-        column = f"value {index}"
-        quote = None if title == FILE_NAME else title
-        frame[column] = pd.Series(reading.values[index]).replace(PENDING, np.nan)
-        mapped = index == 0 and mapping.values
-        primary = index == 0 and not outcome.sum
-        unreadable = "has an unknown status. Add it to export.values" if mapped else "is not a number. Correct it"
-        within = expect.ExpectColumnValuesToBeBetween
-        checks.append(
-            Check(within(column=column, min_value=-LARGEST, max_value=LARGEST), f"'{title}' {unreadable}", quote)
+    title = reading.columns[measure]
+    quote = None if title == FILE_NAME else title
+    column = f"value {measure}"
+    batch[column] = pd.Series(reading.values[measure]).replace(PENDING, np.nan)
+
+    readable = expect.ExpectColumnValuesToBeBetween(column=column, min_value=-LARGEST, max_value=LARGEST)
+    if measure == 0 and reading.mapping.values:
+        yield Check(readable, f"'{title}' has an unknown status", "Add it to export.values.", quote)
+    else:
+        yield Check(readable, f"'{title}' is not a number", "Correct it.", quote)
+
+    is_outcome = measure == 0 and not outcome.sum
+    limits = [f"{key} {value:g}" for key, value in (("min", outcome.min), ("max", outcome.max)) if value is not None]
+    if is_outcome and outcome.type == "binary":
+        binary = expect.ExpectColumnValuesToBeInSet(column=column, value_set=[0, 1])
+        yield Check(binary, f"'{title}' must be 0 or 1 (or yes or no), as the outcome is binary", quote=quote)
+    elif is_outcome and limits:
+        within = expect.ExpectColumnValuesToBeBetween(column=column, min_value=outcome.min, max_value=outcome.max)
+        yield Check(within, f"'{title}' is outside the outcome's range ({', '.join(limits)})", "Correct it.", quote)
+
+    if reading.mapping.combine == "refuse":
+        distinct_value = batch[column].notna() & ~batch.duplicated(["assignment", column])
+        batch[f"claim {measure}"] = batch["assignment"].where(distinct_value)
+        yield Check(
+            expect.ExpectColumnValuesToBeUnique(column=f"claim {measure}"),
+            f"conflicting duplicates: one id has different values of '{title}'",
+            "Keep one, or set export.combine.",
         )
-        if primary and outcome.type == "binary":
-            binary = expect.ExpectColumnValuesToBeInSet(column=column, value_set=[0, 1])
-            checks.append(Check(binary, f"'{title}' must be 0 or 1 (or yes or no), as the outcome is binary", quote))
-        elif primary and (outcome.min is not None or outcome.max is not None):
-            limits = ", ".join(
-                f"{key} {v:g}" for key, v in (("min", outcome.min), ("max", outcome.max)) if v is not None
-            )
-            ranged = within(column=column, min_value=outcome.min, max_value=outcome.max)
-            checks.append(Check(ranged, f"'{title}' is outside the outcome's range ({limits}). Correct it", quote))
-        if mapping.combine == "refuse":
-            claims = frame[column].notna() & ~frame.duplicated(["assignment", column])
-            frame[f"claim {index}"] = frame["assignment"].where(claims)
-            cause = f"conflicting duplicates: one id has different values of '{title}'. Keep one, or set export.combine"
-            checks.append(Check(expect.ExpectColumnValuesToBeUnique(column=f"claim {index}"), cause))
+
+
+def _time_and_event_checks(reading: Reading, batch: pd.DataFrame) -> Iterator[Check]:
+    not_null = library().expectations.ExpectColumnValuesToNotBeNull
+    mapping = reading.mapping
     if mapping.time:
-        frame["time"] = np.where(reading.strays, 0, reading.time)
-        cause = f"'{mapping.time}' is blank or not a date. Correct it"
-        checks.append(Check(expect.ExpectColumnValuesToNotBeNull(column="time"), cause, mapping.time))
+        batch["time"] = np.where(reading.strays, 0, reading.time)
+        yield Check(not_null(column="time"), f"'{mapping.time}' is blank or not a date", "Correct it.", mapping.time)
     if mapping.event:
-        frame["event"] = np.where(reading.strays | (reading.table.text(mapping.event) != ""), 0, np.nan)
-        checks.append(Check(expect.ExpectColumnValuesToNotBeNull(column="event"), f"'{mapping.event}' is blank"))
-    return frame, checks
+        batch["event"] = np.where(reading.strays | (reading.table.text(mapping.event) != ""), 0, np.nan)
+        yield Check(not_null(column="event"), f"'{mapping.event}' is blank")
 
 
 def validate(reading: Reading) -> int:
-    """Raise for the first expectation that fails; otherwise return how many were met."""
-    if not len(reading.table):
+    """Raise for the first expectation that fails; otherwise return how many were met.
+
+    Each group of checks adds the columns that it reads to the batch. These hold no personal data: units appear as
+    their numbers, and an unreadable value as infinity.
+    """
+    table = reading.table
+    if not len(table):
         return 0
-    frame, checks = _suite(reading)
-    for place, check in enumerate(checks):
-        check.expectation.meta = {"place": place}  # results come back in another order
-    with _ONE_BATCH:
-        batch = _batch_definition().get_batch({"dataframe": frame})
-        suite = library().ExpectationSuite(name="outcomes", expectations=[check.expectation for check in checks])
-        verdict = batch.validate(suite, result_format=_EVERY_ROW)
-    for result in sorted(verdict.results, key=lambda each: each.expectation_config.meta["place"]):
+    batch = pd.DataFrame(index=range(len(table)))
+    checks = _unit_checks(reading, batch)
+    for measure in reading.columns:
+        checks += _value_checks(reading, batch, measure)
+    checks += _time_and_event_checks(reading, batch)
+    for check, result in zip(checks, _results(checks, batch), strict=True):
         if not result.success:
-            check = checks[result.expectation_config.meta["place"]]
-            failed = np.zeros(len(frame), bool)
+            failed = np.zeros(len(table), bool)
             failed[result.result["unexpected_index_list"]] = True
-            reading.table.refuse(
-                failed, check.cause, seen=reading.table.examples(check.quote, failed) if check.quote else []
-            )
+            seen = table.examples(check.quote, failed) if check.quote else []
+            table.refuse(failed, check.cause, check.remedy, seen=seen)
     return len(checks)
+
+
+def _results(checks: list[Check], batch: pd.DataFrame) -> list[Any]:
+    """In the order of the checks, which the library does not keep."""
+    for place, check in enumerate(checks):
+        check.expectation.meta = {"place": place}
+    with _ONE_BATCH:
+        loaded = _batch_definition().get_batch({"dataframe": batch})
+        suite = library().ExpectationSuite(name="outcomes", expectations=[check.expectation for check in checks])
+        verdict = loaded.validate(suite, result_format=_EVERY_ROW)
+    return sorted(verdict.results, key=lambda result: result.expectation_config.meta["place"])

@@ -75,6 +75,7 @@ def test_panels_that_cannot_be_analysed_are_refused_with_the_cause(change, messa
         fieldwave.analyze_panel(change(long_panel()), **COLUMNS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "lags"), [(OPTIMAL, 0), (OPTIMAL, 2), (STOPPING, 0)])
 def test_intervals_cover_with_a_fixed_length_and_with_stopping(name, lags):
     found = rollouts.design_means(rollouts.past_panel(), name, lags, 600)
@@ -82,6 +83,7 @@ def test_intervals_cover_with_a_fixed_length_and_with_stopping(name, lags):
     assert (found["waves"] < 10) == (name == STOPPING)
 
 
+@pytest.mark.slow
 def test_counterfactual_methods_cover():
     """The jackknife errs wide for the two synthetic methods, so they have no upper bound."""
     covered = rollouts.counterfactual_coverage(16, 500)

@@ -1,6 +1,7 @@
 import pytest
 
 import fieldwave
+from fieldwave.design.defaults import Defaults
 from fieldwave.design.parse import parse_design
 from fieldwave.methods.engine import Engine
 from fieldwave.storage.folder import Folder
@@ -75,11 +76,11 @@ def test_factors_give_the_arms():
     factors = "factors: {" + ", ".join(f"{name}: [{name}0, {name}1]" for name in "PAUDM") + "}"
     design = parse_design(BASE.replace("arms: [a, b, c]", factors), "f")
     assert (len(design.arms), design.arms[1]) == (32, "P0-A0-U0-D0-M1")
-    assert type(design).model_validate(design.recorded()) == design
+    assert type(design).model_validate(design.model_dump(mode="json")) == design
 
 
 def test_init_writes_a_valid_design_and_a_private_key_and_overwrites_nothing(tmp_path):
     fieldwave.init(tmp_path)
-    assert Folder(tmp_path).read_design().waves.sizes == [600] * 10
+    assert Folder(tmp_path).read_design(Defaults()).waves.sizes == [600] * 10
     assert (tmp_path / "secret.key").stat().st_mode & 0o777 == 0o600
     assert cli("init", tmp_path).exit_code == 2

@@ -17,6 +17,8 @@ from fieldwave.storage.connectors import outbox
 from fieldwave.storage.ledger import database
 from tests.support.field import Field, cli
 
+pytestmark = pytest.mark.slow
+
 
 def lists(study):
     return {path.relative_to(study.root): path.read_bytes() for path in study.root.glob("outbox/**/*.csv")}

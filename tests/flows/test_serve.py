@@ -8,9 +8,12 @@ from datetime import timedelta
 from pathlib import Path
 
 import httpx
+import pytest
 import yaml
 
 from tests.support.processes import eventually, free_port, running
+
+pytestmark = pytest.mark.slow
 
 PROJECT = Path(__file__).parents[2]
 

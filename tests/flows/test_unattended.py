@@ -9,6 +9,8 @@ import pytest
 import fieldwave
 from tests.support.field import cli, day, people
 
+pytestmark = pytest.mark.slow
+
 WEEKLY = {"cron": "0 9 * * 1", "start": "2026-03-02"}
 SILENT = {"type": "binary", "window": "6d", "silence": "zero"}
 
@@ -88,7 +90,7 @@ def test_overdue_outcomes_can_reuse_the_last_probabilities(field):
     study.respond(1, at=day(1))
     study.run(day(7))
     assert "reuses" in study.run(day(14)).notes[0]
-    second, third = (wave.entry.body["arms"] for wave in study.study.waves[1:])
+    second, third = (wave.drawn.arms for wave in study.study.waves[1:])
     assert second == third
     assert study.faults() == set()
 

@@ -11,6 +11,8 @@ import pytest
 import fieldwave
 from tests.support.field import cli, people, strict_json
 
+pytestmark = pytest.mark.slow
+
 
 def test_seventeen_waves_resampled_from_the_real_calls_end_in_the_report(field, shared):
     calls = pd.read_stata(shared / "kasy_sautmann_2021.dta")

@@ -2,6 +2,7 @@ import tracemalloc
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 import yaml
 from scipy import stats
@@ -12,6 +13,8 @@ from fieldwave.methods.inference.statistic import Batched, Question
 from fieldwave.methods.inference.winner import arm_effects
 from fieldwave.methods.simulation.performance import merged, split
 from fieldwave.methods.simulation.studies import Truth, clustered, simulate
+from fieldwave.planning.tables import size_table
+from fieldwave.storage.ledger.entries import WaveClosed
 from fieldwave.study.session import Session
 from fieldwave.tasks.roster.update import update_roster
 from fieldwave.tasks.waves import assign
@@ -51,6 +54,7 @@ def wald_intervals(tally, arm, variance):
     return Batched(pairs.arm.mean - pairs.base.mean, pairs.used, lambda _: by_wave).infer(Question())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "kind"), TABLE)
 def test_the_reference_table_of_rules(name, kind):
     """Every figure is within three errors of two simulations of 4,000, plus its rounding.
@@ -81,8 +85,12 @@ def test_the_reference_table_of_rules(name, kind):
         assert estimated_width == pytest.approx(0.97 * known_width, rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_simulator_and_the_wave_pipeline_agree_in_distribution(field, monkeypatch):
     """The pipeline's own steps on a ledger in memory, under 300 secrets, against 20,000 simulated studies."""
+    other = field()
+    other.complete()
+    a_file = other.study.files[0].body  # only its rows matter here
     study, random, real = field(rule={"kind": "thompson"}), np.random.default_rng(0), []
     monkeypatch.setattr(Session, "commit", lambda _: None)
     for _ in range(300):
@@ -95,8 +103,8 @@ def test_the_simulator_and_the_wave_pipeline_agree_in_distribution(field, monkey
             rows = np.arange(60 * wave - 60, 60 * wave)
             value = random.random(60) < np.take(TRUTH, session.study.assignments["arm"][rows])
             outcomes = dict.fromkeys(("measure", "time", "event"), rows * 0) | {"assignment": rows, "value": value}
-            session.append("file", {"correction": False}, outcomes=outcomes)
-            session.append("close", {"wave": wave, "silence": "missing"})
+            session.append(a_file, outcomes=outcomes)
+            session.append(WaveClosed(wave=wave, silence="missing", silent=0))
         real.append([*np.bincount(session.study.assignments["arm"]), session.study.outcomes.value.sum()])
 
     def agreement(plan):
@@ -200,6 +208,7 @@ def test_impossible_and_oversized_requests_are_refused(field, arguments, message
     assert (result.exit_code, message in result.stderr) == (2, True), result.stderr
 
 
+@pytest.mark.slow
 def test_a_dask_scheduler_with_two_workers_gives_the_local_result(field, tmp_path):
     from distributed import Client
 
@@ -218,3 +227,8 @@ def test_a_dask_scheduler_with_two_workers_gives_the_local_result(field, tmp_pat
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
     serial = fieldwave.plan(study.root, runner=lambda jobs: [job.run() for job in jobs], **options)
     assert remote.to_json() == serial.to_json() == fieldwave.plan(study.root, **options).to_json()
+
+
+def test_a_sample_size_under_a_hundred_is_a_whole_number():
+    sizes = size_table({"small": 87.3, "large": 12345.6, "out of reach": np.nan}, 0.8)
+    assert sizes["units_needed"].tolist() == [87, 12300, pd.NA]

@@ -12,6 +12,8 @@ from fieldwave.cli.main import main
 from tests.support.field import cli, strict_json
 from tests.support.logs import log
 
+pytestmark = pytest.mark.slow
+
 PROJECT = Path(__file__).parents[2]
 
 

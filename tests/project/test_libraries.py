@@ -17,6 +17,8 @@ from fieldwave.storage.ledger import database
 from tests.support.field import Field, cli
 from tests.support.processes import free_port
 
+pytestmark = pytest.mark.slow
+
 
 def test_retries_in_a_prefect_profile_do_not_draw_a_wave_twice(field, monkeypatch):
     from prefect.settings import temporary_settings

@@ -12,6 +12,8 @@ import pytest
 
 from tests.support.field import BASE
 
+pytestmark = pytest.mark.slow
+
 LOG = ["--outcome", "y", "--arm", "arm", "--wave", "wave"]
 
 

@@ -12,6 +12,8 @@ import pytest
 import fieldwave
 from tests.support.field import people
 
+pytestmark = pytest.mark.slow
+
 B = 10**9
 TYPES = {"roster": "qQQbiQ", "assignments": "qiii", "weights": "iii", "covariates": "b", "outcomes": "qiddQ"}
 
@@ -62,7 +64,7 @@ def path(forest, start, goal, came=None):
 
 def rounded(key, expected, arms, capacity):
     limits = {name: each["limit"] for name, each in capacity.items()}
-    groups = ["free", *(name for name, each in capacity.items() if each.get("arms"))]
+    groups = ["free", *(name for name, each in capacity.items() if each["arms"])]
     group = {arm: next((name for name in groups[1:] if arm in capacity[name]["arms"]), "free") for arm in arms}
     into = {arm: sum(row[j] for row in expected.values()) for j, arm in enumerate(arms)}
     edges = [{"ends": (arm, group[arm]), "flow": into[arm]} for arm in arms]
@@ -106,13 +108,13 @@ def redraw(folder):
         for profile, _, weight in entry["weights"]:
             weights[profile].append(weight)
         expected = {p: [len(units) * weight for weight in weights[p]] for p, units in profiles.items()}
-        counts = "capacity" in design and rounded(key, expected, design["arms"], design["capacity"])
+        counts = design["capacity"] and rounded(key, expected, design["arms"], design["capacity"])
         for profile, units in profiles.items():
             edges, offset = list(accumulate(weights[profile])), word(key, "offsets", profile) % B
             for i, unit in enumerate(units):
                 if counts:
                     beyond = [i < total for total in accumulate(counts[profile])]
-                elif design.get("draw") == "independent":
+                elif design["draw"] == "independent":
                     beyond = [word(key, "arms", unit) % B < edge for edge in edges]
                 else:
                     beyond = [i * B + offset < len(units) * edge for edge in edges]

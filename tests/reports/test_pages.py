@@ -32,6 +32,7 @@ def opened(browser, path):
     return page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arms", [2, 32])
 def test_a_report_keeps_arm_names_as_text(browser, tmp_path, arms):
     names = ["$x^$ _\\", HOSTILE, *(f"arm {number}" for number in range(arms - 2))]
@@ -50,6 +51,7 @@ def test_a_report_keeps_arm_names_as_text(browser, tmp_path, arms):
     assert strict_json((tmp_path / "report.json").read_text())["winner"]["arm"] == HOSTILE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["binary", "continuous"])
 def test_a_live_study_whose_outcome_never_varies_still_gets_its_report(browser, field, kind):
     study = field(waves={"count": 2, "size": 30}, outcome={"type": kind})
@@ -57,6 +59,7 @@ def test_a_live_study_whose_outcome_never_varies_still_gets_its_report(browser, 
     assert "The outcome never varies" in opened(browser, study.root / "reports" / "report.html").inner_text("main")
 
 
+@pytest.mark.slow
 def test_audit_and_plan_reports(browser, field, tmp_path):
     frame = log(arms=["a", "b", HOSTILE]).assign(p=1 / 3)
     page = opened(browser, fieldwave.audit_log(frame, arm="arm", wave="wave", propensity="p").save(tmp_path))

@@ -45,7 +45,7 @@ def design_sections():
         return [kind, *(each for child in kind.__subclasses__() for each in sections(child))]
 
     list(map(rules.load, rules.kinds()))
-    return sections(Settings)
+    return [kind for kind in sections(Settings) if kind.__module__.startswith("fieldwave.")]
 
 
 def people(count, start=0, **columns):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import fieldwave
-from benchmarks import rollouts
+from tests.support.simulations import rollouts
 
 CHANCES = np.array([[1 / 3] * 3, [0.2, 0.5, 0.3], [0.15, 0.25, 0.6], [0.1, 0.3, 0.6], [0.3, 0.1, 0.6]])
 

@@ -10,6 +10,6 @@ from fieldwave.design.parse import parse_design
 from fieldwave.tasks.outcomes.validate import _batch_definition
 from tests.support.field import BASE
 
-parse_design(BASE, "design").recorded()
+parse_design(BASE, "design").model_dump()
 _batch_definition()
 gc.freeze()

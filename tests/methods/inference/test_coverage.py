@@ -13,6 +13,8 @@ from tests.support.simulations import coverage
 from tests.support.simulations.bounds import nominal, slack
 from tests.support.simulations.studies import design
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", coverage.SCENARIOS)
 def test_default_contrasts_cover(name):

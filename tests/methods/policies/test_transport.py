@@ -9,6 +9,7 @@ from tests.support.simulations import scheduling
 from tests.support.simulations.bounds import nominal
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("units", "kinds", "closed"), [(60, 60, 0.2), (2500, 2500, 0), (2500, 2500, 0.3), (2500, 7, 0)]
 )
@@ -27,6 +28,7 @@ def test_the_assignment_is_within_half_a_percent_of_the_linear_program(units, ki
     assert values[np.arange(units), slots].sum() >= 0.995 * scheduling.linear_program(values, capacity)
 
 
+@pytest.mark.slow
 def test_the_policy_wins_most_of_the_possible_gain_and_its_interval_covers():
     found = scheduling.summary(3000, 2, 6, 0.1, True, 60)
     assert found.share > 0.7

@@ -54,6 +54,7 @@ def policy_intervals():
 
 
 @pytest.mark.parametrize("estimand", ["value", "difference"])
+@pytest.mark.slow
 def test_policy_intervals_cover(policy_intervals, estimand):
     """Both populations are pooled, under each kind of weights. Neither may hide behind the other."""
     by_population = [getattr(found, estimand) for found in policy_intervals.values()]
@@ -63,11 +64,13 @@ def test_policy_intervals_cover(policy_intervals, estimand):
     assert all(np.nanmean(held, 0).min() > 0.91 for held in by_population)
 
 
+@pytest.mark.slow
 def test_targeting_is_said_to_help_where_it_does_and_rarely_elsewhere(policy_intervals):
     assert policy_intervals["four groups"].helps.mean() > 0.1
     assert policy_intervals["none"].helps.mean() <= 0.05
 
 
+@pytest.mark.slow
 def test_tree_bagging_learns_as_well_as_a_plain_trial_with_less_regret():
     plain = targeting.learned("four groups", "uniform", 12)
     bagging = targeting.learned("four groups", "tree_bagging", 12)

@@ -15,10 +15,12 @@ import pytest
 import sqlalchemy
 
 import fieldwave
-from tests.conftest import PREFECT_HOME
 from tests.support.field import cli
 from tests.support.processes import free_port
 
+pytestmark = pytest.mark.slow
+
+PREFECT_HOME = Path(os.environ["PREFECT_HOME"])
 PASSWORD = "correct-horse-battery"
 
 

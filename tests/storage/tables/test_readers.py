@@ -35,6 +35,7 @@ def test_a_log_in_any_form(tmp_path, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_a_roster_in_any_form(field, issued, name):
     study = field(roster={"file": name}, waves={"count": 1, "size": 30})
@@ -44,6 +45,7 @@ def test_a_roster_in_any_form(field, issued, name):
     assert np.array_equal(session.study.units["tag"], issued.study.units["tag"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_outcomes_in_any_form(tmp_path, issued, name):
     (tmp_path / name).write_bytes(FORMS[name](ROSTER[["id", "name"]].assign(outcome=np.arange(30) / 4)))

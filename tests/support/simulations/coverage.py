@@ -123,7 +123,7 @@ def factorial_coverage(plan, truth, runs):
     """Mean coverage of the main effects, and of the interactions."""
     factors = int(np.log2(len(plan.arms)))
     levels = np.array(list(product("01", repeat=factors))).T
-    _, coefficients = effect_coefficients({str(factor): list(column) for factor, column in enumerate(levels)})
+    _, _, coefficients = effect_coefficients({str(factor): list(column) for factor, column in enumerate(levels)})
     results = []
     for tally, means in chunks(plan, truth, runs, 3):
         found = batched.combination(tally, coefficients).infer(Question())

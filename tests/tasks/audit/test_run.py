@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import duckdb
@@ -9,7 +8,10 @@ import fieldwave
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.storage.ledger import database
 from fieldwave.storage.ledger.chain import TABLES, Ledger
+from fieldwave.storage.ledger.entries import BODIES
 from tests.support.field import SECRET, Field, cli, strict_json
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def finished(tmp_path_factory):
 
 
 def entry_of(study, kind, number):
-    return study.study.ledger.of_kind(kind)[number - 1].seq
+    return study.study.ledger.of(BODIES[kind])[number - 1].seq
 
 
 def sql(statement):
@@ -51,14 +53,15 @@ def rebuilt(kind, number, change):
     def tamper(study):
         old, new, target = study.study.ledger, Ledger([]), entry_of(study, kind, number)
         for entry in old.entries:
-            body = json.loads(entry.text)
+            body = entry.body.model_dump(mode="json")
             tables = {
                 name: {column: old.rows(name, entry.seq)[column].copy() for column in TABLES[name]}
-                for name in body.pop("rows", {})
+                for name in entry.rows
             }
             if entry.seq == target:
                 change(body, **tables)
-            forged = new.append(entry.kind, entry.time, body, **tables)
+            new.append(entry.time, BODIES[entry.kind].model_validate(body), **tables)
+            forged = new.entries[-1]
             if entry.kind == "wave":
                 in_file(
                     f"outbox/wave-00{body['wave']}/manifest.json",
@@ -96,7 +99,7 @@ def swap_lists(study):
 
 
 def archive(study):
-    return next(study.root.glob(f"private/archive/{study.study.ledger.of_kind('file')[1].body['sha256'][:20]}*"))
+    return next(study.root.glob(f"private/archive/{study.study.files[1].body.sha256[:20]}*"))
 
 
 LIST = "outbox/wave-002/assignments.csv"
@@ -136,7 +139,7 @@ TAMPERING = {
     "rebuilt: a member": (rebuilt("wave", 2, other_member), ("members", 2)),
     "rebuilt: an outcome": (rebuilt("file", 2, flip_outcome), ("probabilities", 3)),
     "rebuilt: the design": (
-        rebuilt("design", 1, lambda body: body["design"].update(rule={"floor": 0.3})),
+        rebuilt("design", 1, lambda body: body["design"]["rule"].update(floor=0.3)),
         ("probabilities", 3),
     ),
     "rebuilt: outcomes ignored": (rebuilt("wave", 3, lambda body, **_: body.update(saw=3)), ("timing", 3)),

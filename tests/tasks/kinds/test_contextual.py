@@ -5,6 +5,8 @@ import pytest
 import fieldwave
 from tests.support.field import cli, people
 
+pytestmark = pytest.mark.slow
+
 PERSONAL = {"roster": {"covariates": ["age", "town"]}, "waves": {"count": 4, "size": 300}}
 
 

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import fieldwave
 from tests.support.field import people
 from tests.support.logs import long_panel
+
+pytestmark = pytest.mark.slow
 
 
 def play(study):
@@ -47,7 +50,7 @@ def test_a_live_rollout_follows_the_curve_within_blocks(field):
         .between(0.4, 0.6)
         .all()
     )
-    assert study.study.waves[0].entry.body["notes"]["start_probabilities"] == [0, 0.25, 0.25, 0.25, 0.25]
+    assert study.study.waves[0].drawn.notes.start_probabilities == [0, 0.25, 0.25, 0.25, 0.25]
     assert result.lags["ci_low"].iloc[-1] < 2 < result.lags["ci_high"].iloc[-1]
     assert (result.units, result.audit["findings"]) == (80, [])
 

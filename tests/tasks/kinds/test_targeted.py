@@ -7,6 +7,8 @@ import pytest
 import fieldwave
 from tests.support.field import cli, day, people
 
+pytestmark = pytest.mark.slow
+
 SLOTS = {"factors": {"day": ["Mon", "Sat"], "hour": ["am", "pm"]}, "arms": None, "control": None}
 CAPACITY = {"Mon-am": 110, "Sat-am": 110, "evenings": {"arms": ["Mon-pm", "Sat-pm"], "limit": 200}}
 

@@ -9,6 +9,8 @@ import pytest
 import fieldwave
 from tests.support.field import Field, cli, day, people
 
+pytestmark = pytest.mark.slow
+
 WINDOW = {"type": "binary", "window": "6d", "silence": "zero"}
 QUALTRICS = (
     "StartDate,Status,Finished,RecipientEmail,ExternalReference,Q1\n"
@@ -177,7 +179,7 @@ def test_spreadsheet_lists_hold_only_text_and_names_cannot_leave_the_folder(fiel
 def test_a_key_that_sets_a_preset_back_to_the_default_holds(field):
     study = field(export={"preset": "qualtrics", "responders_only": False, "combine": "refuse", "ignore": {}})
     assert study.run().action == "issued"
-    assert (study.study.design.mapping.combine, study.run().action) == ("refuse", "waiting")
+    assert (study.study.design.export.combine, study.run().action) == ("refuse", "waiting")
 
 
 @pytest.mark.parametrize("preset", EXPORTS)

@@ -4,9 +4,11 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.tasks.privacy import erase
+from fieldwave.storage.people import searched
 from tests.support.field import cli, people, traces
 from tests.support.forms import FORMS
+
+pytestmark = pytest.mark.slow
 
 
 def roster():
@@ -64,7 +66,7 @@ def test_an_erasure_cut_short_is_finished_by_the_next_run(field, monkeypatch):
     study.run()
     study.respond(1)
     study.run()
-    person, write, calls = study.listed(1).loc[0, ["id", "name", "email"]], erase.write_bytes, []
+    person, write, calls = study.listed(1).loc[0, ["id", "name", "email"]], searched.write_bytes, []
 
     def failing(*args, **kwargs):
         calls.append(args)
@@ -73,7 +75,7 @@ def test_an_erasure_cut_short_is_finished_by_the_next_run(field, monkeypatch):
         return write(*args, **kwargs)
 
     with monkeypatch.context() as patch:
-        patch.setattr(erase, "write_bytes", failing)
+        patch.setattr(searched, "write_bytes", failing)
         assert cli("erase", study.root, person["id"]).exit_code == 2
     study.run()
     assert (traces(study.root, person), study.faults()) == (set(), set())

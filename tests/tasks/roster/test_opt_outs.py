@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from fieldwave.study.state import OPTED_OUT
+from fieldwave.study.state import Standing
 from tests.support.field import people, traces
 
 A, B, C = (f"person.{number}@example.org" for number in (1, 2, 3))
@@ -42,7 +42,7 @@ def registered(field, name, content):
 
 def barred(study):
     ids = pd.read_parquet(study.root / "private" / "people.parquet")["id"]
-    return set(ids[study.study.units["standing"] == OPTED_OUT])
+    return set(ids[study.study.units["standing"] == Standing.OPTED_OUT])
 
 
 @pytest.mark.parametrize("name", LISTS)
@@ -51,6 +51,7 @@ def test_everyone_on_the_list_is_opted_out_and_nobody_else(field, name):
     assert (barred(study), study.study.roster_warnings) == ({"00001", "00002", "00003"}, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in LISTS if name.endswith(".csv")])
 def test_an_erasure_takes_only_that_person_off_the_list(field, name):
     study = registered(field, name, LISTS[name])

@@ -1,0 +1,128 @@
+"""Who took part: from the roster to an outcome, and how missing outcomes differ by arm."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self, TypedDict
+
+import numpy as np
+import pandas as pd
+
+from fieldwave.analysis.case import Case, Computed
+from fieldwave.methods.arrays import ratio
+from fieldwave.methods.inference.attrition import lee_bounds, missingness
+from fieldwave.methods.inference.estimates import Estimators
+from fieldwave.methods.inference.statistic import holm
+from fieldwave.reports.blocks import Block, Heading, Note, Paragraph, Stage, Stages, Table
+from fieldwave.study.state import Standing, Study
+
+
+class Flow(TypedDict):
+    """The first four count the roster's units, and the others their assignments."""
+
+    roster: int
+    ineligible: int
+    opted_out: int
+    not_drawn: int
+    assigned: int
+    observed: int
+    pending: int
+    missing: int
+
+
+@dataclass(frozen=True)
+class Participants(Computed):
+    fields = ("flow", "attrition")
+
+    flow: Flow | None  # of one of our own studies
+    attrition: pd.DataFrame | None  # if any outcome is missing
+    observed: int
+    unit: str
+    level: float
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        return cls(
+            flow=_flow(case.study) if case.study else None,
+            attrition=_attrition(case),
+            observed=int(case.log.tally.totals.n.sum()),
+            unit=case.about.unit,
+            level=case.request.level,
+        )
+
+    def warnings(self) -> list[str]:
+        if self.attrition is not None and self.attrition["p_adjusted"].min() < 1 - self.level:
+            return [
+                "Outcomes are missing more often in some arms than in others. Read the contrasts with their Lee bounds."
+            ]
+        return []
+
+    def blocks(self) -> Iterator[Block]:
+        yield Heading("Participants")
+        if self.flow:
+            yield _stages(self.flow)
+        if self.attrition is None:
+            yield Paragraph(f"All {self.observed:,} analysed {self.unit} have an outcome.")
+            return
+        yield Table(self.attrition)
+        yield Note(
+            "The p-values test whether an arm's missing rate differs from the reference's. Lee bounds are the range "
+            "of the effect, among those who would report under either arm, if an arm changes reporting in one "
+            "direction only. They leave out sampling error."
+        )
+
+
+def _flow(study: Study) -> Flow:
+    rows = study.rows_of(study.waves)
+    observed = ~np.isnan(study.outcomes.value[rows])
+    pending = study.outcomes.pending[rows]
+    never_listed = study.units["standing"][study.times_listed == 0]
+    return Flow(
+        roster=study.unit_count,
+        ineligible=int((never_listed == Standing.INELIGIBLE).sum()),
+        opted_out=int((never_listed >= Standing.OPTED_OUT).sum()),
+        not_drawn=int((never_listed == Standing.ELIGIBLE).sum()),
+        assigned=len(rows),
+        observed=int(observed.sum()),
+        pending=int(pending.sum()),
+        missing=int((~observed & ~pending).sum()),
+    )
+
+
+def _stages(flow: Flow) -> Stages:
+    left_out = f"{flow['ineligible']:,} ineligible, {flow['opted_out']:,} opted out, {flow['not_drawn']:,} not drawn"
+    return Stages(
+        [
+            Stage(flow["roster"], "on the roster", left_out),
+            Stage(flow["assigned"], "assigned", f"{flow['pending']:,} pending, {flow['missing']:,} missing"),
+            Stage(flow["observed"], "with an outcome", "each in its assigned arm"),
+        ]
+    )
+
+
+def _attrition(case: Case) -> pd.DataFrame | None:
+    log = case.log
+    reference = case.request.reference
+    assigned = log.tally.assigned.sum((0, 1))
+    observed = log.tally.totals.n
+    if (assigned == observed).all():
+        return None
+    estimators = Estimators(missingness(log), reference)
+    p = np.full(len(log.arms), np.nan)
+    if estimators.default:
+        p = estimators.contrast(estimators.default).infer(case.request.against_zero(len(log.arms))).p
+        p[reference] = np.nan
+    bounds = np.full((len(log.arms), 2), np.nan)
+    has_distribution = log.binary or log.outcome.n.max() <= 1  # means and counts cannot be trimmed
+    if estimators.batched and has_distribution:
+        bounds = lee_bounds(log, reference)
+    return pd.DataFrame(
+        {
+            "arm": log.arms,
+            "assigned": assigned.astype(int),
+            "missing": (assigned - observed).astype(int),
+            "rate": 1 - ratio(observed, assigned, np.nan),
+            "p_adjusted": holm(p),
+            "lee_low": bounds[:, 0],
+            "lee_high": bounds[:, 1],
+        }
+    )

@@ -1,0 +1,171 @@
+"""One typed body for each kind of ledger entry, in today's format. docs/draw.md lists their fields."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from fieldwave.design.defaults import Defaults
+from fieldwave.design.model import Design
+from fieldwave.methods.covariates import Covariate
+from fieldwave.methods.policies.cohorts import Notes
+from fieldwave.methods.resolution import Edits
+
+FORMAT = 2
+
+# The version of the code that reads outcome files and lists. Raise it whenever any file would be read differently: the
+# audit holds a file to today's reading only if this same version read it.
+READER = 1
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Body(Record):
+    kind: ClassVar[str]  # as the ledger spells it
+
+
+class Change(Body):
+    """An entry that a person may have asked for."""
+
+    reason: str = ""  # empty if nobody did
+    informed: bool = False  # whether outcomes had been seen by then
+
+
+class Started(Body):
+    kind = "start"
+
+    commitment: str | None  # to every wave's key; None only in a study that is looked at before it has a key
+
+
+class DesignSet(Change):
+    """The design as first registered, or as amended."""
+
+    kind = "design"
+
+    design: Design  # with every default and preset filled in
+    defaults: Defaults  # for reading experiment.yaml
+    edits: Edits = Field(default_factory=dict)
+
+
+class Stratum(Record):
+    tag: str
+    barred: list[str]  # the arms that its units cannot be given
+
+
+class RosterRead(Body):
+    """Its rows are the units that are new or have changed."""
+
+    kind = "roster"
+
+    fingerprint: str  # of the roster, the opt-outs and the design
+    strata: list[Stratum]  # the new ones
+    added: int
+    unmatched: int  # rows of the opt-out file that name nobody
+    unmatched_lines: list[int]  # the first few of them
+    codebook: list[Covariate] | None = None  # until wave 1, after which it is fixed
+
+
+class WaveDrawn(Body):
+    """Its rows are the assignments, the weights that they were drawn with, and the members' covariates."""
+
+    kind = "wave"
+
+    wave: int
+    step: int  # which of the design's waves the probabilities are for; void waves do not count
+    saw: int  # the last entry whose outcomes steered it
+    rule: str
+    version: int  # of the rule
+    arms: dict[str, int]  # each arm's mean weight
+    notes: Notes
+
+
+class ListsWritten(Body):
+    """A wave's lists are recorded twice: once staged, and again once they are in the outbox."""
+
+    kind = "export"
+
+    wave: int
+    state: Literal["staged", "done"]
+    files: dict[str, str] = Field(default_factory=dict)  # when staged: each file's hash
+    reader: int
+    reason: str = ""  # for writing them again
+
+
+class FileRead(Body):
+    """An outcome file. Its rows are the outcomes that the ledger did not have yet."""
+
+    kind = "file"
+
+    name: str
+    sha256: str
+    reader: int
+    exported: datetime
+    verdict: str  # of the validation
+    correction: bool
+    complete: bool  # whether a unit's absence from it can mean silence
+    columns: list[str]
+    waves: list[int]  # those that it has rows of
+    settles: dict[int, list[int]]  # for each open wave: the units of each arm that it gives a value
+    under_way: dict[int, int]  # for each open wave: the units that it names as still pending
+    overruled: int  # values that lost to a higher earlier one
+    read: int  # rows
+    ignored: int
+    strays: int
+    stray_lines: list[int]  # the first few
+    changed: int  # earlier values that it replaced
+    units: int  # assignments that it has news of
+
+
+class WaveClosed(Change):
+    kind = "close"
+
+    wave: int
+    silence: Literal["missing", "zero"]  # what the units without a row became
+    silent: int  # how many they were
+
+
+class WaveVoided(Change):
+    kind = "void"
+
+    wave: int
+
+
+class Paused(Change):
+    kind = "pause"
+
+
+class Resumed(Change):
+    kind = "resume"
+
+
+class Finished(Change):
+    kind = "finish"
+
+    planned: bool = False  # by the design's stopping rule
+
+
+class Erased(Body):
+    """Its row is the unit's new standing. The tags serve to know the person again."""
+
+    kind = "erase"
+
+    unit: int
+    contacts: list[str]  # tags of their addresses and numbers
+    aliases: list[str]  # tags of their id as a spreadsheet would spell it
+
+
+class Scrubbed(Body):
+    kind = "scrub"
+
+    files: dict[str, str]  # each rewritten file's hash before and after
+
+
+BODIES: dict[str, type[Body]] = {
+    body.kind: body
+    for body in (
+        *(Started, DesignSet, RosterRead, WaveDrawn, ListsWritten, FileRead, WaveClosed),
+        *(WaveVoided, Paused, Resumed, Finished, Erased, Scrubbed),
+    )
+}

@@ -1,4 +1,7 @@
-"""`python -m tests.released.freeze` keeps small simulated studies in today's format. Run it once for each format."""
+"""`python -m tests.released.freeze` keeps small simulated studies in today's format. Run it once for each format.
+
+Beside the archive it writes a JSON file, with the hash of the third list that each unfinished study goes on to draw.
+"""
 
 import json
 import shutil
@@ -7,11 +10,11 @@ import zipfile
 from pathlib import Path
 
 import pandas as pd
-from pydantic import TypeAdapter
 
 import fieldwave
-from fieldwave.storage.ledger.chain import FORMAT
-from tests.support.field import Field, day, design_sections, people
+from fieldwave.storage.ledger.entries import FORMAT
+from tests.released.checks import list_hash, respond
+from tests.support.field import Field, day, people
 
 COVARIATES = {"covariates": ["x", "g"]}
 PANEL = COVARIATES | {"repeat": {}}
@@ -23,25 +26,6 @@ DESIGNS = {
     "targeted": (60, {"roster": PANEL, "capacity": {"personal": 22}, "rule": {"kind": "targeted"}}),
     "rollout": (60, {"arms": ["control", "on"], "rule": {"kind": "rollout"}}),
 }
-
-
-def defaults():
-    """The ledger records only what a design changes, so the defaults are part of the format."""
-    return {
-        f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}.{key}": json.loads(
-            TypeAdapter(object).dump_json(field.get_default(call_default_factory=True), exclude_defaults=True)
-        )
-        for kind in design_sections()
-        for key, field in kind.model_fields.items()
-        if not field.is_required()
-    }
-
-
-def respond(folder, wave):
-    """Every third unit succeeds. A rollout's list names only those who start, and its panel everyone."""
-    lists = folder / "outbox" / f"wave-{wave:03d}"
-    rows = pd.read_csv(next(lists.glob("panel.csv"), lists / "assignments.csv"), dtype=str)
-    rows[["id", "wave"]].assign(outcome=(rows.index % 3 == 0) * 1).to_csv(folder / "inbox" / f"{wave}.csv", index=False)
 
 
 def roster(units):
@@ -104,18 +88,27 @@ def eventful_study(home):
     fieldwave.bundle(study.root, home / "bundles" / "eventful")
 
 
+def third_lists(home):
+    hashes = {}
+    for folder in sorted(home.glob("unfinished/*")):
+        fieldwave.run(folder)
+        hashes[folder.name] = list_hash(folder, 3)
+    return hashes
+
+
 def freeze(target):
     with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(target, "x", zipfile.ZIP_LZMA) as archive:
-        plain_studies(home := Path(scratch))
+        home = Path(scratch)
+        plain_studies(home)
         eventful_study(home)
         for reports in home.glob("*/*/reports"):
             if reports.parts[-3] == "finished":
                 (reports / "report.json").rename(reports.with_name("released.json"))
             shutil.rmtree(reports)
-        archive.writestr("defaults.json", json.dumps(defaults(), indent=1))
         for path in sorted(home.rglob("*.*")):
             if path.name != ".lock":
                 archive.write(path, path.relative_to(home))
+        target.with_suffix(".json").write_text(json.dumps(third_lists(home), indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """What a phone number looks like: 9 to 15 digits, perhaps with marks between them.
 
 The less sure it is that some text is a phone number, the fewer marks it may have. A cell with nothing else in it may
-have any. A known number in running text may have punctuation. An unknown one may have only the marks that group
-digits, since points and slashes also join the digits of dates and decimals.
+have any. A known number in running text may have punctuation. An unknown one may have the marks that group
+digits, or points alone, or slashes alone: a mixture is more likely a span of dates.
 
 Ledgers hold tags made from `keys` and `international`. If either gave another result for some input, a study that has
 begun would no longer recognise a person who was erased or contacted.
@@ -15,14 +15,15 @@ import pandas as pd
 KEY_DIGITS = 9  # a number's key is its last digits, which are the same with or without a country's code
 MOST_DIGITS = 15
 
-_GROUPING = " ()-"
+_GROUPING = " ()-\u00a0\u202f\u2011\u2013"  # with the spaces and dashes that word processors put in
 _PUNCTUATION = _GROUPING + "./"
 _PREFIXES = "+'"  # a spreadsheet's apostrophe keeps a number as text
-_PASTED = "\u00a0\u202f\u2011\u2013\u200e\u200f\u202a\u202c\u202d"  # special spaces and dashes; marks of direction
+_PASTED = "\u200e\u200f\u202a\u202c\u202d"  # marks of direction
 
 _MARK_IN_CELL = rf"\s{re.escape(_PUNCTUATION + _PREFIXES)}{_PASTED}"
 _GAP_IN_KNOWN = f"[{re.escape(_PUNCTUATION)}]{{0,2}}"
-_UNKNOWN = re.compile(rf"(\d[{re.escape(_GROUPING)}]?){{{KEY_DIGITS}}}")
+_GAPS_IN_UNKNOWN = (rf"[{re.escape(_GROUPING)}]|\) | \(", r"\.", "/")
+_UNKNOWN = re.compile("|".join(rf"(\d({gap})?){{{KEY_DIGITS}}}" for gap in _GAPS_IN_UNKNOWN))
 
 
 def keys(cells: pd.Series) -> pd.Series:

@@ -26,7 +26,9 @@ def test_a_number_has_one_spelling():
     assert list(spelt) == ["+4915112345678"] * 3 + [""]
 
 
-@pytest.mark.parametrize("number", ["+49 151 12345678", "0151/123.456.78", "+49 (151) 123-45678", "112345678"])
+@pytest.mark.parametrize(
+    "number", ["+49 151 12345678", "0151/123.456.78", "+49 (151) 123-45678", "112345678", "0151\u00a01234\u20135678"]
+)
 def test_a_known_number_is_found_in_running_text(number):
     mentions = Mentions(cells("+4915112345678"))
     assert mentions.redacted(f"Rang {number}, not 0151 12345679") == "Rang [erased], not 0151 12345679"
@@ -35,6 +37,11 @@ def test_a_known_number_is_found_in_running_text(number):
 @pytest.mark.parametrize("text", ["asked by a@b.org", "rang +49 151 12345678", "555-123-4567 complained", "123456789"])
 def test_text_that_names_a_contact(text):
     assert contacts.named_in(text)
+
+
+@pytest.mark.parametrize("number", ["(030) 123-4567", "030.1234.5678", "030/1234567", "030\u00a01234\u20135678"])
+def test_a_number_is_noticed_however_it_is_grouped(number):
+    assert contacts.named_in(f"Asked by {number} today")
 
 
 @pytest.mark.parametrize(

@@ -61,10 +61,10 @@ def size_table(needed: dict[str, float], power: float) -> pd.DataFrame:
 
 
 def _three_figures(units: float) -> float:
-    """Rounded to three significant figures, since the simulation supports no more."""
+    """A whole number with at most three significant figures, since the simulation supports no more."""
     if not math.isfinite(units):
         return units
-    return round(units, 2 - math.floor(math.log10(units)))
+    return round(units, min(0, 2 - math.floor(math.log10(units))))
 
 
 def estimator_table(names: list[str], results: list[Sums], nulls: list[Sums]) -> pd.DataFrame:

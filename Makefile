@@ -3,13 +3,16 @@ BIN := .venv/bin
 # Modules are compiled when first used, and the tests start many processes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint install benchmarks
+.PHONY: demo quick test lint install benchmarks
 
 demo: install
 	$(BIN)/fieldwave demo
 
 test: .venv/dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+quick: .venv/dev
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not slow"
 
 lint: .venv/dev
 	$(BIN)/ruff check .

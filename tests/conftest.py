@@ -24,6 +24,13 @@ def pytest_unconfigure():
     shutil.rmtree(PREFECT_HOME, ignore_errors=True)
 
 
+def lacking(what):
+    """CI must run every test, so there a lack is a failure."""
+    if os.environ.get("CI"):
+        pytest.fail(what)
+    pytest.skip(what)
+
+
 @pytest.fixture
 def field(tmp_path):
     """Makes small experiments, each in a folder of its own."""
@@ -40,7 +47,7 @@ def field(tmp_path):
 def shared():
     folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+        lacking("the public data sets are not in ../shared/data")
     return folder
 
 
@@ -49,7 +56,7 @@ def program():
     def find(name, *folders):
         found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, folders)]))
         if not found:
-            (pytest.fail if os.environ.get("FIELDWAVE_REQUIRE_PROGRAMS") else pytest.skip)(f"{name} is not installed")
+            lacking(f"{name} is not installed")
         return found
 
     return find

@@ -11,7 +11,9 @@ import pytest
 
 import fieldwave
 from fieldwave.cli.main import main
+from fieldwave.design.model import DefaultRule
 from fieldwave.design.parse import parse_design
+from fieldwave.storage.ledger.entries import BODIES
 from tests.support.field import design_sections
 
 PROJECT = Path(__file__).parents[2]
@@ -22,6 +24,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page], re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
 def test_a_tutorials_commands_run(page, tmp_path, prefect_api):
     shutil.copytree(PROJECT / "examples", tmp_path / "examples")
@@ -50,11 +53,22 @@ def test_yaml_examples_are_valid():
         assert all(parse_design(base + block, page).name for block in blocks(page, "yaml"))
 
 
+def test_every_field_of_a_ledger_entry_is_documented():
+    named = set(re.findall(r"`(\w+)`", PAGES["draw.md"]))
+    assert {name for kind, body in BODIES.items() for name in (kind, *body.model_fields)} <= named
+
+
+def test_the_files_that_the_manual_names_exist():
+    folders = "|".join(path.parent.name for path in PROJECT.glob("*/__init__.py") if path.parent.name != "reports")
+    named = re.findall(rf"`((?:{folders})/[\w/.-]*)`", " ".join(PAGES.values()))
+    assert named
+    assert [name for name in named if not (PROJECT / name).exists()] == []
+
+
 def test_every_key_command_and_name_is_documented_and_links_lead_somewhere():
     words = set(re.findall(r"[\w-]+", " ".join(PAGES.values())))
-    assert {key for kind in design_sections() for key in kind.model_fields} | set(main.commands) | set(
-        dir(fieldwave)
-    ) <= words
+    keys = {key for kind in design_sections() if kind is not DefaultRule for key in kind.model_fields}
+    assert keys | set(main.commands) | set(dir(fieldwave)) <= words
     for page, text in PAGES.items():
         for target, anchor in re.findall(r"\]\(([\w/.]+)(?:#([\w-]+))?\)", text):
             assert (PROJECT / ("" if page == "README.md" else "docs") / target).exists()

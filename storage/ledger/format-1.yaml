@@ -1,5 +1,6 @@
 # The defaults and presets of format 1, which its ledgers rely on and do not record. Never change a value here.
-# A key that is added to the design gets a line here too, with the value that does what format 1 did.
+# A key that is added to the design gets a line here too, with the value that does what was done before it
+# existed. Studies of any format that began without the key get that value.
 settings:
   design:
     simulated: false

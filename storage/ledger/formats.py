@@ -31,6 +31,8 @@ def read_body(kind: str, stored: Stored) -> Body:
     fields = {name: value for name, value in stored.items() if name not in ("format", "rows")}
     if format_of(stored) == 1:
         fields = _lifted_from_format_1(kind, fields)
+    elif kind == DesignSet.kind:
+        fields = _with_later_keys(fields)
     return BODIES[kind].model_validate(fields)
 
 
@@ -38,6 +40,20 @@ def read_body(kind: str, stored: Stored) -> Body:
 def format_1_defaults() -> Defaults:
     text = files(__package__).joinpath("format-1.yaml").read_text("utf-8")
     return Defaults.model_validate(yaml.safe_load(text))
+
+
+def _with_later_keys(fields: Stored) -> Stored:
+    """A key that is younger than the entry gets format 1's value, which does what was done before the key existed."""
+    first = format_1_defaults()
+    kept = Defaults.model_validate(fields["defaults"])
+    defaults = Defaults(
+        settings={heading: values | kept.settings.get(heading, {}) for heading, values in first.settings.items()},
+        rules={kind: first.rules.get(kind, {}) | values for kind, values in kept.rules.items()},
+        presets=kept.presets,
+    )
+    rule = fields["design"]["rule"]
+    design = fields["design"] | {"rule": defaults.rules[rule["kind"]] | rule}
+    return fields | {"design": Design.model_validate(design, context=defaults), "defaults": defaults}
 
 
 def _lifted_from_format_1(kind: str, fields: Stored) -> Stored:

@@ -128,13 +128,14 @@ def alternatives(capacity_curve: pd.DataFrame | None, equity: pd.DataFrame | Non
 
 
 def _equity(axes: Axes, equity: pd.DataFrame) -> None:
-    """A curve for each group, labelled at its ends and at the weight in use."""
+    """A curve for each group, labelled at the weight in use and at its ends. A point has one label at most."""
     lines, names = [], []
     for index, (group, rows) in enumerate(equity.groupby("group", sort=False)):
         lines += axes.plot(rows["others_gain"], rows["group_gain"], **style(index + 1))
         names.append(short(group))
         ends = (rows["weight"].min(), rows["weight"].max())
-        for row in rows[rows["in_use"] | rows["weight"].isin(ends)].to_dict("records"):
+        labelled = rows[rows["in_use"] | rows["weight"].isin(ends)].sort_values("in_use", ascending=False)
+        for row in labelled.drop_duplicates(["others_gain", "group_gain"]).to_dict("records"):
             label = f"×{row['weight']:.2g}"
             if row["in_use"]:
                 label += " (in use)"

@@ -1,7 +1,7 @@
 """Analyse anyone's log."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -11,7 +11,7 @@ import numpy as np
 from fieldwave.analysis.case import Case
 from fieldwave.analysis.infer import infer
 from fieldwave.analysis.options import check_question
-from fieldwave.analysis.read_log import Columns, LogFile, arm_levels
+from fieldwave.analysis.read_log import Arm, Columns, LogFile, OutcomeColumns, PropensityColumns, arm_levels
 from fieldwave.analysis.request import Request, TargetingRequest, subgroup_rows
 from fieldwave.analysis.screening import credible, dropped_arms
 from fieldwave.design.arguments import validated
@@ -29,11 +29,11 @@ MOST_PATTERN_FACTORS = 9
 def analyze(
     data: FileOrFrame,
     *,
-    outcome: str | Mapping[str, float],
+    outcome: OutcomeColumns,
     arm: str,
     wave: str,
-    propensity: str | Sequence[str] | Mapping[str, str] | None = None,
-    reference: str | int | None = None,
+    propensity: PropensityColumns | None = None,
+    reference: Arm | None = None,
     better: Literal["higher", "lower"] = "higher",
     level: float = 0.95,
     margin: float = 0.0,

@@ -1,6 +1,6 @@
 """Audit anyone's log of propensities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 
-from fieldwave.analysis.read_log import Columns, LogFile
+from fieldwave.analysis.read_log import Arm, Columns, LogFile, OutcomeColumns, PropensityColumns
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
@@ -41,7 +41,7 @@ def audit_log(
     *,
     arm: str,
     wave: str,
-    propensity: str | Sequence[str] | Mapping[str, str],
+    propensity: PropensityColumns,
     strata: Sequence[str] = (),
     cluster: str | None = None,
     covariates: Sequence[str] = (),
@@ -49,9 +49,9 @@ def audit_log(
     draw: Literal["fixed", "independent"] | None = None,
     floor: float | None = None,
     rule: str | None = None,
-    outcome: str | None = None,
+    outcome: OutcomeColumns | None = None,
     better: Literal["higher", "lower"] = "higher",
-    reference: str | None = None,
+    reference: Arm | None = None,
     burn_in: int = 1,
     tolerance: float = 0.02,
 ) -> Audit:
@@ -84,7 +84,7 @@ def audit_log(
         >>> fieldwave.audit_log(log, arm="arm", wave="wave", propensity="p").ok
         False
     """
-    if not 0 <= tolerance < 1 or not 0 <= (floor or 0) <= 1:
+    if not 0 <= tolerance <= 1 or not 0 <= (floor or 0) <= 1:
         raise InputError("The floor and the tolerance are proportions, such as 0.02.")
     columns = Columns(arm, wave, outcome, propensity, count, strata=strata, cluster=cluster, covariates=covariates)
     file = LogFile(data, columns)

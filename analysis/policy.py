@@ -1,6 +1,6 @@
 """Value a policy on anyone's log, and apply a learned one to a new roster."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from fieldwave.analysis.options import check_question
-from fieldwave.analysis.read_log import Columns, LogFile
+from fieldwave.analysis.read_log import Arm, Columns, LogFile, OutcomeColumns, PropensityColumns
 from fieldwave.analysis.screening import credible
 from fieldwave.analysis.sections.targeting import Targeting
 from fieldwave.design.arguments import validated
@@ -30,12 +30,12 @@ from fieldwave.storage.tables.readers import FileOrFrame, open_table
 def evaluate_policy(
     data: FileOrFrame,
     *,
-    policy: str,
-    outcome: str,
+    policy: Arm,
+    outcome: OutcomeColumns,
     arm: str,
     wave: str,
-    propensity: str | Sequence[str] | Mapping[str, str],
-    against: str | None = None,
+    propensity: PropensityColumns,
+    against: Arm | None = None,
     covariates: Sequence[str] = (),
     replay: Callable[[str], Any] | None = None,
     level: float = 0.95,
@@ -78,7 +78,7 @@ def evaluate_policy(
             raise InputError(f"replay must return {rows.scores.shape[0]:,} rows of {len(log.arms)} propensities.")
         return found
 
-    def row(name: str, contrast: Floats, *, tested: bool) -> dict[str, Any]:
+    def row(name: Arm, contrast: Floats, *, tested: bool) -> dict[str, Any]:
         if not informative_waves(rows, contrast).any():
             raise InputError(
                 f"'{name}' cannot be valued: in no wave were its arms both open to its units and observed."
@@ -93,14 +93,14 @@ def evaluate_policy(
     return pd.DataFrame(table)
 
 
-def _chosen_arms(file: LogFile, policy: str) -> Floats:
+def _chosen_arms(file: LogFile, policy: Arm) -> Floats:
     """(row, arm): 1 for the arm that the policy gives the row."""
-    if policy in file.table:
+    if isinstance(policy, str) and policy in file.table:
         codes, names = file.table.categories(policy)
+        arms = np.array([file.find_arm(name) for name in names])[codes]
     else:
-        codes, names = np.zeros(len(file.table), int), [policy]
-    arms = np.array([file.find_arm(name) for name in names])
-    return np.asarray(np.eye(len(file.arms))[arms[codes]])
+        arms = np.full(len(file.table), file.find_arm(policy))
+    return np.asarray(np.eye(len(file.arms))[arms])
 
 
 class _SavedReport(BaseModel, defer_build=True):

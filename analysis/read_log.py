@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,10 @@ from fieldwave.methods.inference.log import Log
 from fieldwave.storage.tables.covariates import encode, fit_codebook
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
 from fieldwave.storage.tables.table import Table, ValueLabels, cell_text, plain
+
+Arm = str | bool | int | float  # as it stands in the arm's column
+OutcomeColumns = str | Mapping[str, float]
+PropensityColumns = str | Sequence[str] | Mapping[Arm, str]
 
 MAX_CELLS = 5_000_000
 ODD_ROWS = 0.005  # the share of rows that may stray from their wave's propensities without the design being contextual
@@ -45,8 +50,8 @@ class Columns:
 
     arm: str
     wave: str
-    outcome: str | Mapping[str, float] | None = None
-    propensity: str | Sequence[str] | Mapping[str, str] | None = None
+    outcome: OutcomeColumns | None = None
+    propensity: PropensityColumns | None = None
     count: str | None = None
     sd: str | None = None
     strata: Sequence[str] = ()
@@ -172,9 +177,9 @@ class LogFile:
         endings = [arm for arm in self.arms if plain(title).endswith(plain(arm))]
         return max(endings, key=len, default=title)
 
-    def _in_order_of_arms(self, titles: Mapping[str, str]) -> list[str]:
+    def _in_order_of_arms(self, titles: Mapping[Any, str]) -> list[str]:
         """Titles that are given by an arm's name or number. An arm with a column but no rows is added to `arms`."""
-        title_of = {plain(arm): title for arm, title in titles.items()}
+        title_of = {plain(cell_text(arm)): title for arm, title in titles.items()}
         codes = self.arm_codes() or self.arms
         found = []
         for arm, code in zip(self.arms, codes, strict=True):
@@ -185,11 +190,11 @@ class LogFile:
                     "Each such column's name must end in its arm's, as in p_control.",
                 )
             found.append(title)
-        unseen = {str(arm): title for arm, title in titles.items() if title not in found}
+        unseen = {cell_text(arm): title for arm, title in titles.items() if title not in found}
         self.arms = self.arms + list(unseen)
         return [*found, *unseen.values()]
 
-    def outcome(self, column: str | Mapping[str, float] | None) -> tuple[Cells, Floats]:
+    def outcome(self, column: OutcomeColumns | None) -> tuple[Cells, Floats]:
         """Each row's outcomes, and its number of units."""
         table = self.table
         weights = {column: 1.0} if isinstance(column, str) else column
@@ -232,7 +237,7 @@ class LogFile:
         rate = ratio(successes, observed)
         return Cells(observed, rate, observed * rate * (1 - rate))
 
-    def log(self, column: str | Mapping[str, float] | None = None) -> Log:
+    def log(self, column: OutcomeColumns | None = None) -> Log:
         """The log with `column` as its outcome, or else with the declared one."""
         outcome, assigned = self.outcome(column or self.columns.outcome)
         log = Log(self.arms, self.waves, self.wave, self.arm, outcome, assigned, self.stratum)

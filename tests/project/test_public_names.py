@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import fieldwave
+from tests.support.logs import log
 from tests.support.processes import eventually, running
 
 PUBLIC = {name: getattr(fieldwave, name) for name in fieldwave.__all__}
@@ -45,11 +46,11 @@ def test_the_example_in_help_runs(name, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_example_of_serve_runs_until_it_is_interrupted(tmp_path, prefect_api):
     (tmp_path / "example.py").write_text(doctest.script_from_examples(inspect.getdoc(fieldwave.serve)), "utf-8")
-    log = tmp_path / "log"
+    output = tmp_path / "output"
     env = os.environ | {"PREFECT_API_URL": prefect_api, "PYTHONUNBUFFERED": "1"}
-    with running(log, "example", cwd=tmp_path, env=env):
-        eventually(lambda: "Serving" in log.read_text(), log)
-    assert log.read_text().startswith("Issued wave 1, ")
+    with running(output, "example", cwd=tmp_path, env=env):
+        eventually(lambda: "Serving" in output.read_text(), output)
+    assert output.read_text().startswith("Issued wave 1, ")
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -79,6 +80,30 @@ def test_numpy_values_and_paths_pass_for_pythons_own(field):
     from_list = fieldwave.plan(str(study.root), truth=[0.1, 0.2, 0.3], replicates=4)
     from_series = fieldwave.plan(study.root, truth=pd.Series([0.1, 0.2, 0.3]), replicates=np.int32(4))
     assert from_series.to_json() == from_list.to_json()
+
+
+@pytest.mark.parametrize("arms", [(0.0, 1.0), (0, 1), (False, True)])
+def test_an_arm_is_given_as_it_stands_in_its_column(arms):
+    named = log(chances=np.full((3, 2), 0.5), means=(0.2, 0.4), arms="ab")
+    coded = named.assign(arm=named["arm"].map(dict(zip("ab", arms, strict=True))))
+    first, second = np.sort(coded["arm"].unique())
+    options = {"outcome": {"y": 2}, "arm": "arm", "wave": "wave", "propensity": {first: "p_a", second: "p_b"}}
+    by_name = options | {"propensity": "p_*"}
+
+    expected = fieldwave.analyze(named, reference="b", **by_name).contrasts["estimate"]
+    assert fieldwave.analyze(coded, reference=second, **options).contrasts["estimate"].equals(expected)
+    expected = fieldwave.evaluate_policy(named, policy="b", against="a", **by_name)["estimate"]
+    assert fieldwave.evaluate_policy(coded, policy=second, against=first, **options)["estimate"].equals(expected)
+    assert fieldwave.audit_log(coded, rule="uniform", reference=first, **options).ok
+
+
+def test_none_stands_for_the_default_and_one_path_for_a_list(field):
+    study = field()
+    study.run()
+    assert fieldwave.status(study.root, blind=None, now=pd.Timestamp("2030-01-01")).arms
+    assert fieldwave.audit(study.root, manifests=study.list_path(1).with_name("manifest.json")).ok
+    with pytest.raises(fieldwave.InputError, match="'data' must be a valid string or a path or an instance of"):
+        fieldwave.analyze({"y": [1]}, outcome="y", arm="arm", wave="wave")
 
 
 def test_a_bare_number_is_neither_a_time_nor_a_duration(field):

@@ -14,6 +14,7 @@ from fieldwave.storage.ledger.entries import Body
 
 ENTRIES = "entries.json"
 README = """This is the pseudonymous ledger of a fieldwave experiment. Check it with `fieldwave audit <this folder>`.
+That needs a later fieldwave than 0.1.0, which may report faults that are not there.
 
 entries.json   the hash-chained entries; those of kind "design" are the design and its amendments
 *.csv          the entries' rows

@@ -60,7 +60,7 @@ def plan(
         replicates: Simulated studies for each design: by default 2,000, or 40 for contextual rules and 1,000 for
             rollouts.
         seed: The same seed gives the same plan, whatever runs it.
-        runner: Runs a list of jobs, and gives their results in order.
+        runner: Takes a list of jobs, and gives the result of each one's `run()`, in order.
         progress: Called after each job, with the number done and the number in the current stage.
 
     Returns:

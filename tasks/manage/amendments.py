@@ -2,7 +2,6 @@
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
-from fieldwave.methods.engine import Engine
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 from fieldwave.tasks.kinds import kind_of
@@ -51,9 +50,8 @@ def _data_problem(study: Study, new: Design, keys: list[str]) -> str | None:
 
 def _rule_problem(study: Study, new: Design, keys: list[str]) -> str | None:
     before = study.engine
-    after = Engine(new)
     another_kind = type(kind_of(new)) is not type(kind_of(study.design))
-    if before.kind != after.kind and (before.contextual or another_kind):
+    if before.kind != new.rule.kind and (before.contextual or another_kind):
         return "rule.kind: this rule cannot be switched"
     if study.all_waves[-1].drawn.notes.evaluation and {"retired", "waves.count", "rule.evaluation"} & set(keys):
         return "arms, the number of waves and the evaluation cannot change once a policy is under evaluation"

@@ -17,8 +17,8 @@ class InputError(ValueError):
     """
 
     def __init__(self, cause: str, remedy: str = "", *, seen: Iterable[object] = ()) -> None:
-        super().__init__(f"{cause} {remedy}" if remedy else str(cause))
         self.phrases = Phrase(cause), Phrase(remedy)
+        super().__init__(str(self.sentence))
         self.cause, self.remedy = self.worded(in_plain_words)
         self.seen = [str(cell)[:60] for cell in seen]
 

@@ -31,7 +31,10 @@ def demo(folder: Path | None) -> None:
                 click.echo(done.message)
 
         page = fieldwave.demo(folder, progress=show)
-    click.echo("\n".join(["", *fieldwave.report(folder).summary, ""]))
+    from fieldwave.study.session import Session
+    from fieldwave.tasks.reporting.report import estimate
+
+    click.echo("\n".join(["", *estimate(Session(folder)).summary, ""]))
     click.echo(f"All of this is simulated. Open {page}, look into {folder / 'outbox'}, or try:")
     click.echo(f"  fieldwave status {folder}\n  fieldwave audit {folder}")
 

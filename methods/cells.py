@@ -16,6 +16,19 @@ def units_represented(assigned: Floats, observed: Floats) -> Floats:
     return np.where(observed >= 10, ratio(assigned, observed), ratio(assigned.sum(others), observed.sum(others)))
 
 
+def response_weights(assigned: Floats, observed: Floats) -> Floats:
+    """By cell (..., arm): the weight that gives an arm's observed units their share of their wave's observed units.
+
+    It is 1 where all arms of a wave respond alike, so a wave counts for the outcomes that it has, and a blank one for
+    nothing. Small cells take their arm's weight over all waves. Waves of one unit are taken as one wave.
+    """
+    waves = tuple(range(assigned.ndim - 1))
+    size, heard = assigned.sum(-1, keepdims=True), observed.sum(-1, keepdims=True)
+    single = size == 1
+    expected = assigned * np.where(single, ratio(heard[single].sum(), single.sum()), ratio(heard, size))
+    return np.where(observed >= 10, ratio(expected, observed), ratio(expected.sum(waves), observed.sum(waves)))
+
+
 @dataclass(frozen=True)
 class Cells:
     """Count, mean and sum of squared deviations of the observed outcomes. An empty cell has mean 0.

@@ -13,9 +13,13 @@ from fieldwave.analysis.infer import infer
 from fieldwave.analysis.options import check_question
 from fieldwave.analysis.read_log import Arm, Columns, LogFile, OutcomeColumns, PropensityColumns, arm_levels
 from fieldwave.analysis.request import Request, TargetingRequest, subgroup_rows
-from fieldwave.analysis.screening import credible, dropped_arms
+from fieldwave.analysis.screening import credible, dropped_arms, with_a_say, without_blank_waves
+from fieldwave.analysis.undeclared import undeclared
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
+from fieldwave.design.messages import first_that_applies
+from fieldwave.design.phrases import Option, Phrase
+from fieldwave.methods.covariates import RARE
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
@@ -42,11 +46,13 @@ def analyze(
     secondary: Sequence[str] = (),
     strata: Sequence[str] = (),
     cluster: str | None = None,
+    unit: str | None = None,
     factors: Sequence[str] = (),
     factor_pattern: str | None = None,
     count: str | None = None,
     sd: str | None = None,
     stopped_early: bool = False,
+    all_waves: bool = False,
     floor_decay: float | None = None,
     horizon: int | None = None,
     targeting: bool = False,
@@ -70,11 +76,13 @@ def analyze(
         secondary: Columns of further outcomes.
         strata: Columns whose levels had propensities of their own.
         cluster: The column of the clusters, if whole clusters were assigned.
+        unit: The column of the person, if people appear in several rows.
         factors: Columns that hold each arm's factor levels, for main effects and interactions.
         factor_pattern: Reads the factors from the arms' names instead, as in "P{personal}A{authority}".
         count: A column that says how many units each row stands for. The outcome is then their successes.
         sd: With `count`, a column of standard deviations. The outcome is then a mean.
         stopped_early: The study stopped on its data, or is still running, so intervals are confidence sequences.
+        all_waves: Include recent waves even if they are far less complete than the earlier ones.
         floor_decay: The least propensity fell as wave^-floor_decay. This adds the two-point weights.
         horizon: The number of waves that were planned, for the two-point weights.
         targeting: Learn from the covariates who should get which arm, and test that on the later waves.
@@ -93,8 +101,17 @@ def analyze(
     check_question(level, margin)
     if floor_decay is not None and not 0 <= floor_decay < 1:
         raise InputError("floor_decay must be at least 0 and below 1.")
-    if cluster and (subgroups or targeting):
-        raise InputError("Subgroups and targeting cannot be combined with clusters.")
+    unusable = [
+        (cluster and (subgroups or targeting), "Subgroups and targeting cannot be combined with clusters."),
+        (unit and (cluster or targeting), Phrase(Option("unit"), " cannot be combined with clusters or targeting.")),
+        (sd and not count, _needs("sd", "count")),
+        (learner != "linear" and not targeting, _needs("learner", "targeting")),
+        (horizon is not None and floor_decay is None, _needs("horizon", "floor_decay")),
+        (floor_decay is not None and not propensity, _needs("floor_decay", "propensity")),
+        (floor_decay is not None and unit, Phrase(Option("floor_decay"), " cannot be combined with ", Option("unit"), ".")),
+    ]
+    if cause := first_that_applies(unusable):
+        raise InputError(cause)
     measured = list(dict.fromkeys([*covariates, *subgroups]))
     columns = Columns(
         arm=arm,
@@ -107,10 +124,17 @@ def analyze(
         cluster=cluster,
         covariates=measured,
         others=[*secondary, *factors],
+        unit=unit,
     )
     file = LogFile(data, columns)
-    log, warnings = credible(file.log())
-    _require_comparable(log, file.table.name)
+    log = file.log()
+    _require_comparable(log, file)
+    others = {name: replace(log, outcome=file.log(name).outcome) for name in secondary}
+    checked, warnings = credible(without_blank_waves(log, *others.values()))
+    if checked.propensity is None:
+        log = replace(log, propensity=None, table=None, vectors=None, profile=None) if propensity else log
+    warnings += undeclared(file, propensities=checked.propensity is not None)
+    heard = with_a_say(log, all_waves=all_waves).log
     if horizon is not None and horizon < len(log.waves):
         raise InputError(f"horizon must be at least the log's {len(log.waves)} waves.")
     if log.binary and abs(margin) >= 1:
@@ -121,21 +145,22 @@ def analyze(
         outcome=outcome if isinstance(outcome, str) else wording.weighted_sum(outcome),
         binary=log.binary,
         lower=better == "lower",
-        unit="clusters" if cluster else "units",
+        unit="clusters" if cluster else "rows" if unit else "units",
         covariates=measured,
         sequential="the study stopped on its data" if stopped_early else "",
     )
     request = Request(
         about=about,
-        reference=_usual_reference(log) if reference is None else file.find_arm(reference),
+        reference=_usual_reference(heard) if reference is None else file.find_arm(reference),
         level=level,
         margin=margin,
-        retired=dropped_arms(log),
+        retired=dropped_arms(heard),
+        all_waves=all_waves,
         horizon=horizon,
         decay=floor_decay,
         factors=_factors(file, factors, factor_pattern),
-        secondary={name: replace(log, outcome=file.log(name).outcome) for name in secondary},
-        subgroups=subgroup_rows(file.codebook, file.codes, subgroups),
+        secondary={name: replace(log, outcome=other.outcome) for name, other in others.items()},
+        subgroups=subgroup_rows(file.codebook, file.codes, subgroups, log.outcome.n > 0),
         targeting=TargetingRequest(log, file.codebook, file.codes, learner) if targeting else None,
         warnings=warnings,
     )
@@ -145,7 +170,15 @@ def analyze(
     return result
 
 
-def _require_comparable(log: Log, name: str) -> None:
+def _needs(option: str, other: str) -> Phrase:
+    return Phrase(Option(option), " does nothing without ", Option(other), ".")
+
+
+def _require_comparable(log: Log, file: LogFile) -> None:
+    name = file.table.name
+    for covariate in file.codebook:
+        if covariate.kind == "categorical" and not covariate.levels:
+            raise InputError(f"{name}: no value of '{covariate.name}' is shared by {RARE} rows.", "Leave that column out.")
     if len(log.arms) < 2:
         raise InputError(f"{name} has one arm, so there is nothing to compare.")
     if not log.outcome.n.any():

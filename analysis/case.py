@@ -1,6 +1,7 @@
 """One analysis under way: its log, its request, and the estimates that several sections share."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -9,25 +10,31 @@ import pandas as pd
 from scipy import special
 
 from fieldwave.analysis.request import Request
-from fieldwave.methods.arrays import ratio
+from fieldwave.analysis.screening import with_a_say
+from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.inference import winner
+from fieldwave.methods.evidence import Evidence, with_small_waves_merged
+from fieldwave.methods.inference import verdict
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.log import Log
-from fieldwave.methods.inference.statistic import Inference, Normal, Question, holm
-from fieldwave.methods.posterior import posterior
-from fieldwave.reports.results.analysis import Winner
+from fieldwave.methods.inference.means import Means
+from fieldwave.methods.inference.statistic import Inference, Normal, Question
+from fieldwave.methods.posterior import Posterior, posterior, with_wave_effects
+from fieldwave.reports.results.analysis import Verdict, Winner
 from fieldwave.reports.results.report import Section
 from fieldwave.study.state import Study
 
 DRIFTING = 0.01  # a test for drift with a smaller p-value counts as having found it
+VERDICTS: dict[int, Verdict] = {verdict.BETTER: "better", verdict.UNCLEAR: "unclear", verdict.WORSE: "worse"}
 
 
 class Case:
-    """`study` is there only for one of our own studies."""
+    """`log` has the rows that have a say, and `whole` all of them. `study` is there only for one of our own studies."""
 
-    def __init__(self, log: Log, request: Request, study: Study | None = None) -> None:
-        self.log = log
+    def __init__(self, whole: Log, request: Request, study: Study | None = None) -> None:
+        self.whole = whole
+        self.usable = with_a_say(whole, all_waves=request.all_waves)
+        self.log = log = self.usable.log
         self.request = request
         self.about = request.about
         self.study = study
@@ -37,31 +44,33 @@ class Case:
         self.question = request.question(len(log.arms))
 
     @cached_property
-    def statistics(self) -> dict[str, Normal]:
-        """Each arm against the reference, by every method that the log supports."""
-        return self.estimators.contrasts()
-
-    @cached_property
     def contrasts(self) -> pd.DataFrame:
-        tables = [self.contrast_table(method, each, self.question) for method, each in self.statistics.items()]
-        return pd.concat(tables, ignore_index=True)
+        """Each arm against the reference, by every method that the log supports. The default one gives the verdict."""
+        statistics = self.estimators.contrasts()
+        tables = [self.contrast_table(self.log, method, each, self.question) for method, each in statistics.items()]
+        table = pd.concat(tables, ignore_index=True)
+        return table.assign(verdict=table["verdict"].where(table["method"] == self.method))
 
-    def contrast_table(self, method: str, statistic: Normal, question: Question) -> pd.DataFrame:
+    def contrast_table(self, log: Log, method: str, statistic: Normal, question: Question) -> pd.DataFrame:
         """A row for each arm but the reference."""
-        table = inference_table(statistic.infer(question), arm=self.log.arms, method=method)
+        reference = self.request.reference
+        found = verdict.verdicts(statistic, reference, self.about.sign, question)
+        n = log.tally.totals.n.astype(int)
+        table = inference_table(statistic.infer(question), arm=log.arms, method=method, n=n, n_reference=n[reference])
+        table.insert(table.columns.get_loc("p") + 1, "p_adjusted", found.p_adjusted)
         table["anytime"] = question.anytime
-        table = table.drop(index=self.request.reference)
-        table.insert(table.columns.get_loc("p") + 1, "p_adjusted", holm(table["p"].to_numpy()))
-        return table
+        table["verdict"] = [VERDICTS[each] for each in found.verdict]
+        return table.drop(index=reference)
 
     @cached_property
     def values(self) -> pd.DataFrame:
         """Each arm's mean outcome, by every method."""
+        n = self.log.tally.totals.n.astype(int)
         tables = [
-            inference_table(statistic.infer(self.question), arm=self.log.arms, method=method)
+            inference_table(statistic.infer(self.question), arm=self.log.arms, method=method, n=n)
             for method, statistic in self.estimators.values().items()
         ]
-        return pd.concat(tables, ignore_index=True)[["arm", "method", "estimate", "se", "ci_low", "ci_high"]]
+        return pd.concat(tables, ignore_index=True)[["arm", "method", "n", "estimate", "se", "ci_low", "ci_high"]]
 
     @cached_property
     def wave_cells(self) -> Cells:
@@ -72,7 +81,13 @@ class Case:
         size = tally.size * (tally.cells.n > 0)
         share = ratio(size, size.sum(1, keepdims=True))
         n = ratio(1, ratio(share**2, tally.cells.n).sum(1))
-        return Cells(n, (share * tally.cells.mean).sum(1), n * np.nan_to_num(tally.variance))
+        return Cells(n, (share * tally.cells.mean).sum(1), n * tally.variance)
+
+    def belief(self, evidence: Evidence) -> Posterior:
+        """About the arms that have outcomes."""
+        tally = self.log.tally
+        found = with_wave_effects(evidence, lower=self.about.lower)
+        return replace(found, variance=found.variance * tally.repetition).take(np.flatnonzero(tally.totals.n).tolist())
 
     @cached_property
     def arms(self) -> pd.DataFrame:
@@ -80,10 +95,11 @@ class Case:
         totals = log.tally.totals
         assigned = log.tally.assigned.sum((0, 1))
         seen = totals.n > 0
-        prob_best = np.full(len(log.arms), np.nan)
+        prob_best, pooled = np.full((2, len(log.arms)), np.nan)
         if seen.any() and not log.contextual:
-            belief = posterior(self.wave_cells.pooled(0)[seen], binary=log.binary, lower=self.about.lower)
-            prob_best[seen] = belief.prob_best()
+            _, groups = with_small_waves_merged(log.tally.cells)
+            prob_best[seen] = self.belief(Evidence.of(groups.reshaped(-1, len(log.arms)))).prob_best()
+            pooled[seen] = posterior(self.wave_cells.pooled(0)[seen], binary=log.binary, lower=self.about.lower).prob_best()
         return pd.DataFrame(
             {
                 "arm": log.arms,
@@ -91,32 +107,47 @@ class Case:
                 "mean": np.where(seen, totals.mean, np.nan),
                 "share": ratio(assigned, assigned.sum()),
                 "prob_best": prob_best,
+                "prob_best_pooled": pooled,
             }
         )
 
     @cached_property
-    def winner(self) -> Winner | None:
+    def _conclusion(self) -> verdict.Conclusion | None:
         if self.method is None:
             return None
-        statistic = self.statistics[self.method]
-        index, picked = winner.best_treatment(
-            self.estimators.tally,
-            statistic,
-            self.request.reference,
-            self.about.sign,
-            self.question,
-            within_waves=self.estimators.batched,
-        )
-        arm = int(index[0])
-        if arm < 0:
+        found = self.estimators.conclusion(self.about.sign, self.question)
+        return found if found.arm[0] >= 0 else None
+
+    @property
+    def verdict(self) -> Verdict:
+        return VERDICTS[int(self._conclusion.verdict[0])] if self._conclusion else "unclear"
+
+    @property
+    def thin(self) -> bool:
+        return self._conclusion is None or bool(self._conclusion.thin[0])
+
+    @property
+    def rivals(self) -> int:
+        """How many arms could be compared with the reference."""
+        return int(np.count_nonzero(np.delete(self.estimators.statistic.waves, self.request.reference)))
+
+    @cached_property
+    def winner(self) -> Winner | None:
+        found = self._conclusion
+        if found is None:
             return None
+        arm = int(found.arm[0])
+        statistic = self.estimators.statistic.taken(found.arm)
+        own, base = _two_means(statistic)
         return Winner(
             arm=self.log.arms[arm],
-            estimate=float(picked.estimate[0]),
-            ci_low=float(picked.ci_low[0]),
-            ci_high=float(picked.ci_high[0]),
+            estimate=found.estimate.item(),
+            ci_low=found.ci_low.item(),
+            ci_high=found.ci_high.item(),
             prob_best=float(self.arms["prob_best"][arm]),
-            measured=float(statistic.estimate[arm]),
+            measured=statistic.estimate.item(),
+            mean=own.item(),
+            reference_mean=base.item(),
         )
 
     @property
@@ -129,11 +160,20 @@ class Case:
         tally = self.estimators.tally
         n = tally.cells.n
         residual = (n * (tally.cells.mean - tally.cells.pooled(0).mean)).sum((1, 2))
-        variance = (n * np.nan_to_num(tally.variance)).sum((1, 2))
+        variance = (n * tally.variance / tally.usual_scale * tally.scale * tally.repetition).sum((1, 2))
         waves = (variance > 0).sum()
         if not self.estimators.batched or waves < 2:
             return None
         return float(special.chdtrc(waves - 1, ratio(residual**2, variance).sum()))
+
+
+def _two_means(statistic: Means) -> tuple[Floats, Floats]:
+    """The two arms' means over the same waves, moved so that they differ by the estimate after any adjustment."""
+    middle = sum(side.raw for side in statistic.sides) / 2
+    half = statistic.centre / 2
+    if statistic.binary:
+        middle = np.clip(middle, np.abs(half), 1 - np.abs(half))
+    return middle + half, middle - half
 
 
 class Computed(Section):

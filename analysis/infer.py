@@ -17,7 +17,7 @@ def infer(case: Case) -> Result:
         sections=tuple(sections),
         optional=(*(name for kind in SECTIONS for name in kind.fields), *Record.fields),
         n=int(case.log.tally.totals.n.sum()),
-        waves=len(case.log.waves),
+        waves=len(case.log.waves) - len(case.usable.blank) - len(case.usable.held_back),
         reference=case.reference,
         level=case.request.level,
         margin=case.request.margin,
@@ -26,6 +26,8 @@ def infer(case: Case) -> Result:
         values=case.values,
         contrasts=case.contrasts,
         winner=case.winner,
+        verdict=case.verdict,
+        thin=case.thin,
     )
 
 

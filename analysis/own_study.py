@@ -25,6 +25,8 @@ def compare_arms(study: Study, request: Request, *, targeting: bool) -> Result:
     waves = [wave for wave in study.closed_waves if not wave.drawn.notes.evaluation]
     combinations = list(product(*design.factors.values()))
     secondary = enumerate(design.outcome.secondary, len(design.outcome.parts))
+    rows = study.rows_of(waves)
+    observed = ~np.isnan(study.outcomes.value[rows])
     testable = targeting and len(study.closed_waves) >= 2
     request = replace(
         request,
@@ -32,7 +34,7 @@ def compare_arms(study: Study, request: Request, *, targeting: bool) -> Result:
         decay=design.rule.floor_decay,
         factors={name: [levels[place] for levels in combinations] for place, name in enumerate(design.factors)},
         secondary={name: study_log(study, waves, study.measure(index).value) for index, name in secondary},
-        subgroups=subgroup_rows(study.codebook, study.codes[study.rows_of(waves)], design.analysis.subgroups),
+        subgroups=subgroup_rows(study.codebook, study.codes[rows], design.analysis.subgroups, observed),
         targeting=_targeting(study) if testable else None,
     )
     result = infer(Case(study_log(study, waves), request, study))

@@ -13,7 +13,8 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import suggest
 from fieldwave.design.model import MAX_ARMS
-from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.design.phrases import Option, Phrase
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import LARGEST, Cells
 from fieldwave.methods.covariates import Codes, Covariate, features
 from fieldwave.methods.diagnostics.findings import SAME, rounding
@@ -46,6 +47,7 @@ class Columns:
         cluster: The group of units that was assigned as a whole.
         covariates: What was known of the unit before assignment.
         others: Any more columns that the log must have.
+        unit: The person, where people appear in several rows.
     """
 
     arm: str
@@ -58,10 +60,11 @@ class Columns:
     cluster: str | None = None
     covariates: Sequence[str] = ()
     others: Sequence[str] = ()
+    unit: str | None = None
 
     def required(self) -> list[str]:
         """The columns that are given by name, and not by a pattern."""
-        single = [self.arm, self.wave, self.count, self.sd, self.cluster]
+        single = [self.arm, self.wave, self.count, self.sd, self.cluster, self.unit]
         given = [name for name in single if name]
         if isinstance(self.propensity, Mapping):
             propensities = list(self.propensity.values())
@@ -98,13 +101,20 @@ class LogFile:
         if len(self.waves) * len(self.arms) * strata > MAX_CELLS:
             cause = f"{table.name}: waves × strata × arms is above {MAX_CELLS:,}, the limit."
             raise InputError(cause, "Merge waves or strata.")
-        self.codebook: list[Covariate] = fit_codebook(table, dict.fromkeys(columns.covariates, "auto"))
+        self._heard = self._rows_of_waves_with_outcomes() if columns.covariates else np.ones(len(table), bool)
+        heard = table if self._heard.all() else table.keep(self._heard)
+        self.codebook: list[Covariate] = fit_codebook(heard, dict.fromkeys(columns.covariates, "auto"))
         self.codes: Codes = encode(table, self.codebook)
-        if columns.count and (columns.covariates or columns.cluster):
+        if columns.count and (columns.covariates or columns.cluster or columns.unit):
             raise InputError(
-                "Covariates and clusters need one row a unit, not counts.",
+                "Covariates, clusters and people's ids need one row a unit, not counts.",
                 "Leave them out, or give a row for each unit.",
             )
+
+    def _rows_of_waves_with_outcomes(self) -> Bools:
+        """All rows, if no wave has any."""
+        heard = np.bincount(self.wave, self.outcome(self.columns.outcome)[0].n)[self.wave] > 0
+        return heard if heard.any() else ~heard
 
     def _refuse_near_twins(self) -> None:
         """A slip in one cell would make a new arm, which could become the reference or the winner."""
@@ -242,7 +252,9 @@ class LogFile:
         outcome, assigned = self.outcome(column or self.columns.outcome)
         log = Log(self.arms, self.waves, self.wave, self.arm, outcome, assigned, self.stratum)
         if self.codebook:
-            log = replace(log, covariates=features(self.codebook, self.codes))
+            log = replace(log, covariates=features(self.codebook, self.codes, self.codes[self._heard]))
+        if self.columns.unit:
+            log = replace(log, person=self.table.categories(self.columns.unit)[0])
         if self.propensity_columns:
             propensities = [self.table.numbers(name) for name in self.propensity_columns]
             log = with_propensities(log, np.column_stack(propensities))
@@ -253,7 +265,8 @@ class LogFile:
         split = log.cell != log.cell[first_row][cluster]
         if split.any():
             cause = f"one '{self.columns.cluster}' has several arms, waves or strata"
-            self.table.refuse(split, cause, "Name as clusters only groups that were assigned as a whole.")
+            remedy = Phrase("Clusters are assigned as a whole, and once. For people seen again, use ", Option("unit"), ".")
+            self.table.refuse(split, cause, remedy)
         return log.by_cluster(cluster, first_row)
 
 

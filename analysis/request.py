@@ -43,6 +43,7 @@ class Request:
     level: float = 0.95
     margin: float = 0.0
     retired: list[int] = field(default_factory=list)  # arms dropped after results were seen
+    all_waves: bool = False  # even recent ones that are far less complete than the others
     horizon: int | None = None  # the planned waves and the floor's decay, for two-point weights
     decay: float | None = None
     factors: dict[str, list[str]] = field(default_factory=dict)  # each factor's level in every arm
@@ -67,8 +68,8 @@ class Request:
         return Question(self.level, 0, bool(self.about.sequential or self.retired))
 
 
-def subgroup_rows(codebook: list[Covariate], codes: Codes, names: Sequence[str]) -> dict[str, Bools]:
-    """One subgroup for each level of the named covariates. A numeric one is split near its median."""
+def subgroup_rows(codebook: list[Covariate], codes: Codes, names: Sequence[str], observed: Bools) -> dict[str, Bools]:
+    """One subgroup for each level of the named covariates. A numeric one is split near the `observed` rows' median."""
     groups: dict[str, Bools] = {}
     for column, covariate in zip(codes.T, codebook, strict=True):
         if covariate.name not in names:
@@ -76,8 +77,8 @@ def subgroup_rows(codebook: list[Covariate], codes: Codes, names: Sequence[str])
         known = column != UNKNOWN
         if covariate.levels:
             groups |= {f"{covariate.name}: {level}": column == code for code, level in enumerate(covariate.levels)}
-        elif covariate.cuts and known.any():
-            middle = min(int(np.median(column[known])), len(covariate.cuts) - 1)
+        elif covariate.cuts and (known & observed).any():
+            middle = min(int(np.median(column[known & observed])), len(covariate.cuts) - 1)
             groups[f"{covariate.name} ≤ {covariate.cuts[middle]:g}"] = known & (column <= middle)
             groups[f"{covariate.name} > {covariate.cuts[middle]:g}"] = column > middle
     return {name: rows for name, rows in groups.items() if rows.any()}

@@ -20,6 +20,7 @@ better = click.option("--better", type=click.Choice(["higher", "lower"]), help="
 propensity = columns("--propensity", "The assigned arm's propensity; or one column an arm, such as p_a,p_b or 'p_*'.")
 strata = columns("--strata", "Strata that had propensities of their own.")
 cluster = click.option("--cluster", metavar="C", help="Clusters that were assigned as a whole.")
+all_waves = click.option("--all-waves", is_flag=True, help="Include recent waves that are far less complete.")
 count = click.option(
     "--count", metavar="C", help="Each row stands for this many units; its outcome is their successes."
 )
@@ -56,6 +57,7 @@ def report(folder: Path, as_json: bool, **options: Any) -> None:
 @columns("--secondary", "Further outcomes.")
 @strata
 @cluster
+@click.option("--unit", metavar="C", help="The person, where people appear in several rows.")
 @columns("--factors", "Estimate main effects and interactions of these.")
 @click.option(
     "--factor-pattern", metavar="TEXT", help="Read the factors from the arm's name: 'P{personal}A{authority}'."
@@ -63,6 +65,7 @@ def report(folder: Path, as_json: bool, **options: Any) -> None:
 @count
 @click.option("--sd", metavar="C", help="With --count: the outcome is a mean, and this its standard deviation.")
 @click.option("--stopped-early", is_flag=True, help="The study stopped on its data, or is still running.")
+@all_waves
 @click.option("--floor-decay", type=float, help="The floor fell as wave^-decay; adds two-point weights.")
 @click.option("--horizon", type=int, help="The waves that were planned, for two-point weights.")
 @click.option("--targeting", is_flag=True, help="Learn who should get which arm from the covariates, and test it.")

@@ -121,6 +121,7 @@ class Rule(Settings):
 
     model_config = ConfigDict(extra="allow")
     kind: str | None = None
+    beliefs: Literal["wave_effects", "pooled"] = "wave_effects"
     burn_in: int = Field(1, ge=0)
     floor: float | None = Field(None, ge=0)
     floor_total: float = Field(0.1, gt=0, le=1)

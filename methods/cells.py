@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 
 LARGEST = 1e50  # of an outcome: its fourth power must stay finite
 
@@ -70,7 +70,10 @@ class Cells:
         m2 = (self.m2 + self.n * (self.mean - mean) ** 2).sum(axis)
         return Cells(n.squeeze(axis), mean.squeeze(axis), m2)
 
-    def weighted(self, weight: Floats | float) -> "Cells":
+    def reshaped(self, *shape: int) -> "Cells":
+        return Cells(self.n.reshape(shape), self.mean.reshape(shape), self.m2.reshape(shape))
+
+    def weighted(self, weight: Floats | Bools | float) -> "Cells":
         return Cells(self.n * weight, self.mean, self.m2 * weight)
 
     def __add__(self, other: "Cells") -> "Cells":

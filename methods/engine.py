@@ -10,11 +10,11 @@ from fieldwave.design.messages import first_that_applies, those_that_apply
 from fieldwave.design.model import Design
 from fieldwave.methods import rules
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
-from fieldwave.methods.cells import Cells
+from fieldwave.methods.beliefs import Beliefs, Past
 from fieldwave.methods.draw.capacity import Capacity
 from fieldwave.methods.draw.weights import TOTAL, to_weights
 from fieldwave.methods.policies.cohorts import Cohort, History, Notes, Occasion, Shares
-from fieldwave.methods.posterior import FINE, Grid, Posterior, posterior
+from fieldwave.methods.posterior import FINE, Grid, Posterior
 from fieldwave.methods.resolution import rule_kind, rule_parameters
 
 
@@ -31,7 +31,7 @@ class Engine:
     def __init__(self, design: Design, grid: Grid = FINE) -> None:
         rule = design.rule
         self.design = design
-        self.grid = grid
+        self.beliefs = Beliefs(design, grid)
         self.shown = design.steered
         self.control = design.control if design.control in self.shown else None
         self.kind = rule_kind(design)
@@ -85,33 +85,9 @@ class Engine:
         unused += those_that_apply([(rule.discount < 1, "discount"), (design.roster.cluster, "roster.cluster")])
         return [*own, (unused or design.stop, f"cannot be combined with {', '.join(unused) or 'stop'}")]
 
-    def remember(self, past: Cells, wave: Cells) -> Cells:
-        """Add one wave to the running statistics, discounting what came before."""
-        return past.weighted(self.design.rule.discount) + wave
-
-    def believe(self, past: Cells, *, by_stratum: bool = False) -> Posterior:
-        """From running statistics (..., stratum, arm): a posterior for each stratum, or one (..., 1, arm) for all."""
-        design = self.design
-        everyone = past.pooled(-2)[..., None, :] if past.n.shape[-2] > 1 else past
-        if priors := design.rule.prior:
-            n, mean = np.array([(priors[a].n, priors[a].mean) if a in priors else (0, 0) for a in design.arms], float).T
-            spread = ratio(everyone.m2.sum(-1, keepdims=True), everyone.n.sum(-1, keepdims=True), mean.var())
-            everyone = everyone + Cells(n, mean, n * spread)
-        evidence = self._partly_pooled(past, everyone) if by_stratum else everyone
-        return posterior(evidence, binary=design.binary, lower=design.outcome.better == "lower", grid=self.grid)
-
-    def prob_best(self, past: Cells) -> Floats:
+    def prob_best(self, past: Past) -> Floats:
         """(..., active arm), for all strata together."""
-        return self.believe(past).take(self.design.active_indices).prob_best()[..., 0, :]
-
-    def _partly_pooled(self, own: Cells, everyone: Cells) -> Cells:
-        """Each stratum borrows up to `pooling` units an arm from the others, moved to its own base level."""
-        others = everyone.n - own.n
-        mean = ratio(everyone.n * everyone.mean - own.n * own.mean, others - 1e-9, own.mean)
-        shift = ratio((own.n * (own.mean - mean)).sum(-1, keepdims=True), own.n.sum(-1, keepdims=True))
-        n = np.clip(others, 0, self.design.rule.pooling)
-        mean = np.clip(mean + shift, 0, 1) if self.design.binary else mean + shift
-        return own + Cells(n, mean, n * ratio(everyone.m2, everyone.n))
+        return self.beliefs.posterior(past).take(self.design.active_indices).prob_best()[..., 0, :]
 
     def floor(self, wave: int, sizes: Ints) -> Floats:
         """The floor in force, shape (..., stratum or 1, 1). The default leaves no arm empty in a fixed-count wave."""
@@ -126,12 +102,12 @@ class Engine:
             floor = np.maximum(floor, 1 / np.maximum(size[..., None], 1))
         return np.asarray(np.minimum(np.ceil(floor * TOTAL - 1e-3) / TOTAL, self._room / len(self.shown)))
 
-    def weights(self, past: Cells, wave: int, sizes: Ints, available: Bools | bool = True) -> Ints:
+    def weights(self, past: Past, wave: int, sizes: Ints, available: Bools | bool = True) -> Ints:
         """Integer weights (..., stratum, arm) for the `wave`-th wave, whose strata hold `sizes` members."""
         design, rule = self.design, self.design.rule
-        shares = np.broadcast_to(self._open / len(self.shown), past.n.shape).copy()
+        shares = np.broadcast_to(self._open / len(self.shown), past.pooled.n.shape).copy()
         if wave > rule.burn_in or self.kind == "uniform":
-            belief = self.believe(past, by_stratum=rule.by_stratum)
+            belief = self.beliefs.posterior(past, by_stratum=rule.by_stratum)
             if rule.costs:
                 belief = belief.net_of(np.array([rule.costs.get(arm, 0.0) for arm in design.arms]))
             shown = np.flatnonzero(self._open).tolist()

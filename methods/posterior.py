@@ -9,6 +9,7 @@ from numpy.polynomial import legendre
 
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.cells import Cells
+from fieldwave.methods.evidence import Evidence
 
 
 class Grid(NamedTuple):
@@ -50,8 +51,14 @@ class Posterior:
         return normal_prob_best(self.mean, np.sqrt(self.variance), self.grid)
 
 
+def with_wave_effects(evidence: Evidence, *, lower: bool = False, grid: Grid = FINE) -> Posterior:
+    """Normal posteriors of the arms' effects, which are measured from the arms' average."""
+    effect, variance = evidence.effects()
+    return Posterior(-effect if lower else effect, variance, False, grid)
+
+
 def posterior(arms: Cells, *, binary: bool, lower: bool = False, grid: Grid = FINE) -> Posterior:
-    """From statistics of shape (..., arm).
+    """From statistics of shape (..., arm) that pool all waves, as the published rules have it.
 
     Binary outcomes start from Beta(1, 1). Continuous ones start from one unit at the mean of all arms, and
     each arm's variance from four units at the pooled variance, so the outcome's scale and origin do not matter.

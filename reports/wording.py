@@ -1,6 +1,6 @@
 """Numbers and conclusions in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,15 @@ import pandas as pd
 
 from fieldwave.reports.about import About
 
+NAMED = 6  # a sentence lists at most so many names
 METHODS = {
     "ols": "OLS",
     "bols": "BOLS",
     "bols_pooled": "BOLS, pooled variance",
     "aw_aipw": "AW-AIPW",
+    "hajek": "Normalised IPW",
+    "over_units": "Mean over units",
+    "over_people": "Mean over people",
     "ipw": "IPW",
     "aipw": "AIPW",
     "aw_aipw_constant": "AW-AIPW, constant allocation",
@@ -57,25 +61,58 @@ def intervals(about: About, level: float) -> str:
     return f"{percent(level)} {kind}"
 
 
+def named(names: Sequence[str], chosen: Iterable[int]) -> str:
+    quoted = [f"“{names[index]}”" for index in chosen]
+    listed = ", ".join(quoted[:NAMED])
+    return f"{listed} and {len(quoted) - NAMED:,} more" if len(quoted) > NAMED else listed
+
+
+def chance(probability: float) -> str:
+    if probability > 0.995:
+        return "above 99%"
+    return "below 1%" if probability < 0.005 else f"{probability:.0%}"
+
+
+def outcome(mean: float, about: About, digits: int) -> str:
+    """Such as "19.4%"."""
+    return f"{number(100 * mean, digits)}%" if about.binary else number(mean, digits)
+
+
+def difference(value: float, about: About) -> str:
+    """One that the user gave, such as "2 percentage points"."""
+    return f"{100 * value:.10g} percentage points" if about.binary else f"{value:,.10g}"
+
+
 class Amount(NamedTuple):
     """Prints as "+4.0 percentage points (95% interval 1.0 to 6.8)"."""
 
     estimate: str
     interval: str  # empty if there is none
+    digits: int
 
     def __str__(self) -> str:
         return f"{self.estimate} ({self.interval})" if self.interval else self.estimate
 
 
-def amount(row: Any, about: About, level: float) -> Amount:
-    """`row` has an estimate, ci_low and ci_high."""
+def amount(row: Any, about: About, level: float, digits: int | None = None) -> Amount:
+    """`row` has an estimate, ci_low and ci_high. The decimals show the interval's width, and its side of zero."""
     scale = 100 if about.binary else 1
     estimate, low, high = (row[name] * scale for name in ("estimate", "ci_low", "ci_high"))
-    digits = decimals(min((high - low) / 2, 10 * abs(estimate) or np.inf))
-    plus = "+" if estimate > 0 else ""
+    known = np.isfinite(low)
+    if digits is None:
+        digits = decimals((high - low) / 2) if known else decimals(abs(estimate) * (abs(estimate) > 1e-12), 3)
+        digits = max(digits, about.binary)
+    plus = "+" if round(estimate, digits) > 0 else ""
     unit = " percentage points" if about.binary else ""
-    interval = f"{percent(level)} interval {number(low, digits)} to {number(high, digits)}" if np.isfinite(low) else ""
-    return Amount(f"{plus}{number(estimate, digits)}{unit}", interval)
+    interval = f"{percent(level)} interval {_limit(low, digits)} to {_limit(high, digits)}" if known else ""
+    return Amount(f"{plus}{number(estimate, digits)}{unit}", interval, digits)
+
+
+def _limit(value: float, digits: int) -> str:
+    """With more decimals if it would otherwise print as zero."""
+    if round(value, digits) == 0 and abs(value) > 10.0 ** -(digits + 4):
+        digits = decimals(abs(value), 1)
+    return number(value, digits)
 
 
 def panel_summary(about: About, level: float, lags: pd.DataFrame, estimates: pd.DataFrame) -> list[str]:

@@ -3,20 +3,21 @@
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.beliefs import Past
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import Codes, earlier_codes
 from fieldwave.methods.policies.cohorts import History
 from fieldwave.study.state import Study
 
 
-def running_statistics(study: Study, seen: Study) -> Cells:
-    """(stratum, arm) statistics of the waves that were closed in `seen`, discounted as `study`'s rule says.
+def running_statistics(study: Study, seen: Study) -> Past:
+    """Statistics of the waves that were closed in `seen`, discounted as `study`'s rule says.
 
     They are of what was randomized: units, or the means of clusters.
     """
     arms = len(study.design.arms)
     shape = (len(study.strata), arms)
-    past = Cells(*np.zeros((3, *shape)))
+    past = study.engine.beliefs.nothing(len(study.strata))
     for wave in seen.closed_waves:
         unit, stratum, arm = (seen.assignments[name][wave.rows] for name in ("unit", "stratum", "arm"))
         cell = stratum.astype(np.int64) * arms + arm
@@ -25,7 +26,7 @@ def running_statistics(study: Study, seen: Study) -> Cells:
             leaders, index = seen.leaders(unit)
             cell = cell[np.searchsorted(unit, leaders)]
             rows = rows.cluster_means(index, len(leaders))
-        past = study.engine.remember(past, Cells.tabulate(cell, shape, rows))
+        past = study.engine.beliefs.remember(past, Cells.tabulate(cell, shape, rows))
     return past
 
 

@@ -18,6 +18,7 @@ def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) ->
     if outcome is None:
         outcome = study.outcomes.value
     rows = study.rows_of(waves)
+    codes = study.codes[rows]
     log = Log(
         arms=study.design.arms,
         waves=[str(wave.number) for wave in waves],
@@ -26,7 +27,7 @@ def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) ->
         outcome=Cells.of(outcome[rows]),
         assigned=np.ones(len(rows)),
         propensity=np.concatenate([study.propensity(wave) for wave in waves]),
-        covariates=features(study.codebook, study.codes[rows]) if study.codebook else None,
+        covariates=features(study.codebook, codes, codes[~np.isnan(outcome[rows])]) if study.codebook else None,
     )
     log = _with_every_propensity(log, study, waves, study.assignments["profile"][rows].astype(np.int64))
     if not study.design.roster.cluster:

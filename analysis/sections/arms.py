@@ -37,16 +37,16 @@ class Arms(Computed):
         if not self.drifting:
             return []
         return [
-            "The outcome's level drifts between waves, which biases OLS, "
-            "the arms' means and the probability of being best. BOLS and AW-AIPW contrasts are not affected."
+            "The outcome's level drifts between waves, which biases OLS and the arms' pooled means if the shares moved. "
+            "The verdict and the probability of being best allow for it."
         ]
 
     def blocks(self) -> Iterator[Block]:
         yield Heading("The arms")
         yield Table(self.arms.dropna(axis=1, how="all"), marked=self.best_arm)
         yield Note(
-            "Means pool all waves, so adapting biases them, most often downward for arms that did badly early. "
-            "The estimates of each arm's value below do not have that bias."
+            "Means pool all waves, so adapting and drift bias them, and they can differ from the opening's. "
+            "P(best) compares the arms within waves. Its pooled form is the published one, which drift misleads."
         )
         yield Table(self.values, folded="Each arm's value, by every method")
 

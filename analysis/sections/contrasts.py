@@ -1,6 +1,6 @@
-"""Each arm against the reference: which did best, by how much, and how sure that is."""
+"""Each arm against the reference, and what to bear in mind about those comparisons."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,12 +9,12 @@ import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.request import Request
+from fieldwave.design.messages import counted
+from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.inference.log import THIN
 from fieldwave.reports import wording
+from fieldwave.reports.about import About
 from fieldwave.reports.blocks import Block, Figure, Heading, Note, Table
-from fieldwave.reports.results.analysis import Winner
-
-NAMED_ARMS = 6
 
 
 @dataclass(frozen=True)
@@ -24,30 +24,22 @@ class Contrasts(Computed):
     reference: str
     best_arm: str | None
     margin: float
-    intervals: str
-    conclusions: list[str]
+    level: float
+    about: About
     cautions: list[str]
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        conclusions = [finding(case)]
-        if case.winner and (certainty := _certainty(case.winner, case)):
-            conclusions.append(certainty)
-        elif case.winner:
-            conclusions[0] += _chance_of_best(case.winner)
         return cls(
             contrasts=case.contrasts,
             method=case.method,
             reference=case.reference,
             best_arm=case.best_arm,
             margin=case.request.margin,
-            intervals=wording.intervals(case.about, case.request.level),
-            conclusions=conclusions,
-            cautions=list(_cautions(case)),
+            level=case.request.level,
+            about=case.about,
+            cautions=[*_left_out(case), *_why_sequences(case.request, case.log.arms), *_little_data(case)],
         )
-
-    def sentences(self) -> list[str]:
-        return self.conclusions
 
     def warnings(self) -> list[str]:
         return self.cautions
@@ -56,86 +48,49 @@ class Contrasts(Computed):
         from fieldwave.reports.figures.analysis import forest
 
         methods = self.contrasts["method"]
-        drawn = self.contrasts[methods.isin(["ols", "bols", "aw_aipw", self.method])]
+        drawn = self.contrasts[methods.isin(["ols", self.method])]
+        caption = f"Estimates with {wording.intervals(self.about, self.level)}."
+        if (methods == "ols").any():
+            caption += " OLS pools all waves, which misleads if the shares moved. It is shown only for comparison."
         yield Heading(f"Each arm against “{self.reference}”")
-        yield Figure(
-            forest(drawn, "arm", "Difference in the mean outcome from the reference arm", self.margin),
-            f"Estimates with {self.intervals}. OLS ignores that assignment adapted, and is shown only for comparison.",
-        )
+        yield Figure(forest(drawn, "arm", "Difference from the reference arm", self.about, self.margin), caption)
         if self.method:
-            yield Table(self.contrasts[methods == self.method], ["method", "anytime"], self.best_arm)
+            yield Table(self.contrasts[methods == self.method], ["method", "anytime", "n_reference"], self.best_arm)
+            yield Note(self._on_the_table())
+        yield Table(self.contrasts, ["anytime", "verdict", "n", "n_reference"], folded="Contrasts by every method")
+        if self.method == "bols" and (methods == "aw_aipw").any():
             yield Note(
-                f"{wording.METHODS[self.method]}. The p-values test a difference of {self.margin:g}; the adjusted "
-                "ones allow for all the comparisons (Holm). Unlike the opening lines, these intervals do not allow "
-                "for picking the best arm."
+                "Here AW-AIPW is the same statistic as BOLS, with weights from the logged propensities instead of the "
+                "counts. That the two agree is no second opinion."
             )
-        yield Table(self.contrasts, ["anytime"], folded="Contrasts by every method")
 
-
-def finding(case: Case) -> str:
-    """Which arm, and by how much."""
-    winner = case.winner
-    if winner is None:
-        return "No arm can be compared with the reference by a method that is valid here. The warnings say why."
-    about = case.about
-    if about.sign * winner["measured"] > 0:
-        opening = f"Arm “{winner['arm']}” did best. Compared with “{case.reference}” it changed"
-    else:
-        opening = f"No arm did better than the reference, “{case.reference}”. The closest, “{winner['arm']}”, changed"
-    measured = wording.amount({**winner, "estimate": winner["measured"]}, about, case.request.level)
-    rivals = len(case.log.arms) - 1
-    if rivals == 1:
-        return f"{opening} “{about.outcome}” by {measured}."
-    pick = f"its being picked as the best of {rivals}"
-    allowed = wording.amount(winner, about, case.request.level)
-    if allowed.estimate == measured.estimate:
-        return f"{opening} “{about.outcome}” by {allowed}, allowing for {pick}."
-    return f"{opening} “{about.outcome}” by {measured.estimate}. Allowing for {pick}, that is {allowed}."
-
-
-def _certainty(winner: Winner, case: Case) -> str:
-    """What the interval shows; empty if there is none."""
-    worst, best = sorted([case.about.sign * winner["ci_low"], case.about.sign * winner["ci_high"]])
-    if worst > 0 or best < 0:
-        direction = "better" if worst > 0 else "worse"
-        shown = f"The interval excludes zero, so the data show that it is {direction} than “{case.reference}”."
-    elif np.isfinite(worst):
-        shown = f"The interval includes zero, so the data do not show that it differs from “{case.reference}”."
-    else:
-        return ""
-    return shown + _chance_of_best(winner)
-
-
-def _chance_of_best(winner: Winner) -> str:
-    chance = winner["prob_best"]
-    if not np.isfinite(chance):
-        return ""
-    percent = f"{chance:.0%}"
-    if chance > 0.995:
-        percent = "above 99%"
-    elif chance < 0.005:
-        percent = "below 1%"
-    return f" Its posterior probability of being the best arm is {percent}."
-
-
-def _cautions(case: Case) -> Iterator[str]:
-    log = case.log
-    totals = log.tally.totals
-    yield from _why_sequences(case.request, log.arms)
-    few = np.flatnonzero(totals.n < THIN)
-    if few.size:
-        yield f"Fewer than {THIN} outcomes in {_named(log.arms, few)}."
-    if not totals.pooled(0).m2:
-        yield "The outcome never varies, so the arms cannot be told apart."
-    gappy = np.flatnonzero(case.estimators.pairs.used.sum(0) < len(log.waves))
-    if case.estimators.batched and gappy.size:
-        yield (
-            f"Some waves lack outcomes for {_named(log.arms, gappy)} or the reference. "
-            "Contrasts use the other waves (see waves_used)."
+    def _on_the_table(self) -> str:
+        tested = f"a difference of {wording.difference(self.margin, self.about)}" if self.margin else "no difference"
+        note = f"{wording.METHODS[self.method or '']}. The p-values test {tested}."
+        if self.contrasts["arm"].nunique() == 1:
+            return note
+        return (
+            f"{note} The verdict follows the adjusted one, which allows for all the comparisons (Holm). Each interval "
+            "here is for its arm alone, so it can exclude that value although the verdict is unclear."
         )
-    rare = np.flatnonzero(totals.n * np.minimum(totals.mean, 1 - totals.mean) < THIN)
-    if log.binary and rare.size:
-        yield f"Fewer than {THIN} events (or non-events) in {_named(log.arms, rare)}: intervals rest on very little."
+
+
+def _left_out(case: Case) -> Iterator[str]:
+    waves = case.log.waves
+    blank, held_back = case.usable.blank, case.usable.held_back
+    if len(blank):
+        yield f"No outcomes, and so no say, in {counted(len(blank), 'wave')}: {wording.named(waves, blank)}."
+    if len(held_back):
+        tally = case.whole.tally
+        recent = tally.heard[held_back].sum() / tally.size[held_back].sum()
+        earlier = case.log.tally.heard.sum() / case.log.tally.size.sum()
+        yield Phrase(
+            f"Held back as incomplete: {counted(len(held_back), 'wave')}, from “{waves[held_back[0]]}” on. There "
+            f"{recent:.0%} have an outcome, against {earlier:.0%} before, and the first outcomes to come in are often "
+            "unlike the rest. If no more will come, ",
+            Option("all_waves"),
+            " includes them.",
+        )
 
 
 def _why_sequences(request: Request, arms: list[str]) -> Iterator[str]:
@@ -143,12 +98,35 @@ def _why_sequences(request: Request, arms: list[str]) -> Iterator[str]:
         yield wording.why_sequences(request.about)
     elif request.retired:
         yield (
-            f"{_named(arms, request.retired)} stopped being assigned, perhaps on its results, "
+            f"{wording.named(arms, request.retired)} stopped being assigned, perhaps on its results, "
             "so its intervals are confidence sequences."
         )
 
 
-def _named(arms: list[str], chosen: Iterable[int]) -> str:
-    names = [f"“{arms[arm]}”" for arm in chosen]
-    listed = ", ".join(names[:NAMED_ARMS])
-    return f"{listed} and {len(names) - NAMED_ARMS} more" if len(names) > NAMED_ARMS else listed
+def _little_data(case: Case) -> Iterator[str]:
+    log = case.log
+    totals = log.tally.totals
+    few = np.flatnonzero(totals.n < THIN)
+    if few.size:
+        yield f"Fewer than {THIN} outcomes in {wording.named(log.arms, few)}."
+    if not totals.pooled(0).m2:
+        yield "The outcome never varies, so the arms cannot be told apart."
+    heard = np.count_nonzero(log.tally.heard.sum(1))
+    gappy = np.flatnonzero(case.estimators.pairs.waves < heard)
+    if case.estimators.batched and gappy.size:
+        yield (
+            f"Some waves lack outcomes for {wording.named(log.arms, gappy)} or the reference. "
+            "Contrasts use the other waves (see waves_used)."
+        )
+    rare = np.flatnonzero(totals.n * np.minimum(totals.mean, 1 - totals.mean) < THIN)
+    if log.binary and rare.size:
+        named = wording.named(log.arms, rare)
+        yield f"Fewer than {THIN} events (or non-events) in {named}: intervals rest on very little."
+    if case.method:
+        statistic = case.estimators.statistic
+        carried = np.flatnonzero(statistic.arm.thin & (statistic.waves > 0) & (totals.n >= THIN))
+        if carried.size:
+            cause = "large outcomes" if case.estimators.batched else "large outcomes or heavy weights"
+            if log.binary and case.estimators.batched:
+                cause = "outcomes"
+            yield f"A few {cause} carry the estimates for {wording.named(log.arms, carried)}, so do not rely on those."

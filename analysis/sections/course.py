@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -9,10 +10,9 @@ import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.methods.arrays import Floats, ratio
-from fieldwave.methods.cells import Cells
-from fieldwave.methods.inference.statistic import Batched
-from fieldwave.methods.posterior import posterior
+from fieldwave.methods.evidence import Evidence, with_small_waves_merged
 from fieldwave.reports import wording
+from fieldwave.reports.about import About
 from fieldwave.reports.blocks import Block, Figure, Heading
 
 TRACED_WAVES = 60  # the probability of being best is followed through at most so many waves
@@ -28,7 +28,7 @@ class Course(Computed):
     reference: str
     best_arm: str | None
     level: float
-    unit: str
+    about: About
 
     @classmethod
     def of(cls, case: Case) -> Self:
@@ -39,17 +39,17 @@ class Course(Computed):
             reference=case.reference,
             best_arm=case.best_arm,
             level=case.request.level,
-            unit=case.about.unit,
+            about=case.about,
         )
 
     def blocks(self) -> Iterator[Block]:
         from fieldwave.reports.figures import analysis as figures
 
-        course = figures.Course(self.by_wave, self.arms, self.reference, self.best_arm)
+        course = figures.Course(self.by_wave, self.arms, self.reference, self.best_arm, self.about)
         yield Heading("How the study unfolded")
-        yield Figure(figures.shares(course), f"The share of the {self.unit} assigned to each arm.")
+        yield Figure(figures.shares(course), f"The share of the {self.about.unit} assigned to each arm.")
         if "prob_best" in self.by_wave:
-            caption = "What was believed after each wave, from a flat prior and the outcomes as they now stand."
+            caption = "What the outcomes, as they now stand, said after each wave. Each wave has a level of its own."
             yield Figure(figures.beliefs(course), caption)
         if "difference" in self.by_wave:
             caption = (
@@ -64,14 +64,14 @@ class Course(Computed):
 def _wave_table(case: Case) -> pd.DataFrame:
     log = case.log
     columns = _counts(case) | _differences(case)
-    if not log.contextual:
+    if not log.contextual and log.outcome.n.any():
         columns |= _beliefs(case)
     labels = {"wave": np.repeat(log.waves, len(log.arms)), "arm": np.tile(log.arms, len(log.waves))}
     return pd.DataFrame(labels | {name: values.ravel() for name, values in columns.items()})
 
 
 def _counts(case: Case) -> dict[str, Floats]:
-    tally = case.log.tally
+    tally = case.whole.tally
     cells = case.wave_cells
     assigned = tally.assigned.sum(1)
     columns = {
@@ -80,39 +80,39 @@ def _counts(case: Case) -> dict[str, Floats]:
         "mean": np.where(cells.n > 0, cells.mean, np.nan),
         "share": ratio(assigned, assigned.sum(1, keepdims=True)),
     }
-    if case.log.table is not None:
-        implied = tally.size * np.where(tally.size > 0, case.log.table, 0)
+    if case.whole.table is not None:
+        implied = tally.size * np.where(tally.size > 0, case.whole.table, 0)
         columns["propensity"] = ratio(implied.sum(1), tally.size.sum(1), np.nan)
     return columns
 
 
 def _differences(case: Case) -> dict[str, Floats]:
     """Each wave's difference from the reference, and its weight in the two default estimates."""
-    columns: dict[str, Floats] = {}
-    used = case.estimators.pairs.used & (np.arange(len(case.log.arms)) != case.request.reference)
-    for method in ("bols", "aw_aipw"):
-        statistic = case.statistics.get(method)
-        if isinstance(statistic, Batched):
-            variance = statistic.variance(np.nan_to_num(statistic.estimate))
-            weight = statistic.weights(variance)
-            columns["difference"] = np.where(used, statistic.estimates, np.nan)
-            columns["se"] = np.where(used, np.sqrt(variance), np.nan)
-            columns[f"{method}_weight"] = np.where(used, ratio(weight, weight.sum(0)), np.nan)
-    return columns
+    if not case.estimators.batched:
+        return {}
+    pairs = case.estimators.pairs
+    waves = pairs.by_wave(pairs.bols_weights())
+    columns = {"difference": waves.difference, "se": np.sqrt(waves.variance), "bols_weight": waves.weight}
+    if case.log.table is not None:
+        columns["aw_aipw_weight"] = pairs.aw_aipw_weights()
+    used = pairs.used & (np.arange(len(case.log.arms)) != case.request.reference)
+    return {name: np.where(used, values, np.nan) for name, values in columns.items()}
 
 
 def _beliefs(case: Case) -> dict[str, Floats]:
-    """The posterior after each traced wave; NaN after the others."""
-    log = case.log
-    waves = len(log.waves)
-    traced = np.unique(np.linspace(0, waves - 1, min(waves, TRACED_WAVES)).round().astype(int))
-    so_far = [case.wave_cells[: wave + 1].pooled(0) for wave in traced]
-    stacked = np.array([(cells.n, cells.mean, cells.m2) for cells in so_far]).swapaxes(0, 1)
-    belief = posterior(Cells(*stacked), binary=log.binary, lower=case.about.lower)
-    # A posterior is turned so that higher is better: a rate becomes 1 − rate, and any other mean changes its sign.
-    mean = log.binary - belief.mean if case.about.lower else belief.mean
-    found = {"posterior_mean": mean, "posterior_sd": np.sqrt(belief.variance), "prob_best": belief.prob_best()}
-    columns: dict[str, Floats] = {name: np.full((waves, len(log.arms)), np.nan) for name in found}
-    for name, values in found.items():
-        columns[name][traced] = values
-    return columns
+    """The posterior after each traced wave; NaN after the others. Means are at the level of the study as a whole."""
+    tally = case.log.tally
+    arms = len(case.log.arms)
+    seen = tally.totals.n > 0
+    last_wave, groups = with_small_waves_merged(tally.cells)
+    traced = np.unique(np.linspace(0, len(last_wave) - 1, TRACED_WAVES).round().astype(int))
+    steps = (Evidence.of(groups[start + 1 : end + 1].reshaped(-1, arms)) for start, end in pairwise([-1, *traced]))
+
+    mean, sd, prob_best = np.full((3, len(case.log.waves), arms), np.nan)
+    for wave, evidence in zip(last_wave[traced], accumulate(steps), strict=True):
+        belief = case.belief(evidence)
+        effect = case.about.sign * belief.mean  # a posterior is turned so that higher is better
+        mean[wave, seen] = tally.everyone.mean + effect - np.average(effect, weights=tally.totals.n[seen])
+        sd[wave, seen] = np.sqrt(belief.variance)
+        prob_best[wave, seen] = belief.prob_best()
+    return {"posterior_mean": np.clip(mean, 0, 1) if case.about.binary else mean, "posterior_sd": sd, "prob_best": prob_best}

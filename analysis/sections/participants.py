@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
+from fieldwave.analysis.screening import without_blank_waves
 from fieldwave.methods.arrays import ratio
-from fieldwave.methods.inference.attrition import lee_bounds, missingness
+from fieldwave.methods.inference.attrition import Bounds, lee_bounds, missingness
 from fieldwave.methods.inference.estimates import Estimators
-from fieldwave.methods.inference.statistic import holm
+from fieldwave.methods.inference.verdict import verdicts
+from fieldwave.reports import wording
 from fieldwave.reports.blocks import Block, Heading, Note, Paragraph, Stage, Stages, Table
 from fieldwave.study.state import Standing, Study
 
@@ -67,7 +69,7 @@ class Participants(Computed):
         yield Note(
             "The p-values test whether an arm's missing rate differs from the reference's. Lee bounds are the range "
             "of the effect, among those who would report under either arm, if an arm changes reporting in one "
-            "direction only. They leave out sampling error."
+            f"direction only. They include sampling error at {wording.percent(self.level)}; the trimmed ones leave it out."
         )
 
 
@@ -100,29 +102,27 @@ def _stages(flow: Flow) -> Stages:
 
 
 def _attrition(case: Case) -> pd.DataFrame | None:
+    """The counts are of all waves. The bounds, like the contrasts, are from those that have a say."""
     log = case.log
     reference = case.request.reference
-    assigned = log.tally.assigned.sum((0, 1))
-    observed = log.tally.totals.n
+    question = case.request.against_zero(len(log.arms))
+    assigned = case.whole.tally.assigned.sum((0, 1))
+    observed = case.whole.tally.totals.n
     if (assigned == observed).all():
         return None
-    estimators = Estimators(missingness(log), reference)
-    p = np.full(len(log.arms), np.nan)
-    if estimators.default:
-        p = estimators.contrast(estimators.default).infer(case.request.against_zero(len(log.arms))).p
-        p[reference] = np.nan
-    bounds = np.full((len(log.arms), 2), np.nan)
+    estimators = Estimators(missingness(without_blank_waves(case.whole)), reference)
+    p_adjusted = np.full(len(log.arms), np.nan)
+    if estimators.default and observed.any():
+        p_adjusted = verdicts(estimators.statistic, reference, 1, question).p_adjusted
+    bounds = Bounds(*np.full((4, len(log.arms)), np.nan))
     has_distribution = log.binary or log.outcome.n.max() <= 1  # means and counts cannot be trimmed
-    if estimators.batched and has_distribution:
-        bounds = lee_bounds(log, reference)
-    return pd.DataFrame(
-        {
-            "arm": log.arms,
-            "assigned": assigned.astype(int),
-            "missing": (assigned - observed).astype(int),
-            "rate": 1 - ratio(observed, assigned, np.nan),
-            "p_adjusted": holm(p),
-            "lee_low": bounds[:, 0],
-            "lee_high": bounds[:, 1],
-        }
-    )
+    if case.estimators.batched and has_distribution:
+        bounds = lee_bounds(log, reference, question)
+    counts = {
+        "arm": log.arms,
+        "assigned": assigned.astype(int),
+        "missing": (assigned - observed).astype(int),
+        "rate": 1 - ratio(observed, assigned, np.nan),
+        "p_adjusted": p_adjusted,
+    }
+    return pd.DataFrame(counts | bounds._asdict())

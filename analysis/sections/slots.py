@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
-from fieldwave.analysis.sections.contrasts import Contrasts, finding
+from fieldwave.analysis.sections.averages import Averages
 from fieldwave.analysis.sections.gains import Gains
+from fieldwave.analysis.sections.opening import Opening, finding
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.draw.capacity import UNLIMITED, Capacity
 from fieldwave.methods.draw.weights import TOTAL
@@ -34,7 +35,7 @@ ALL_WAVES = "all"
 @dataclass(frozen=True)
 class Slots(Computed):
     fields = ("deployment", "slots", "capacity_curve", "equity")
-    replaces = (Contrasts, Gains)
+    replaces = (Opening, Averages, Gains)
 
     deployment: pd.DataFrame  # the gain in each wave
     slots: pd.DataFrame

@@ -7,6 +7,7 @@ from typing import Self
 import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
+from fieldwave.analysis.screening import with_a_say
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import holm
@@ -17,15 +18,25 @@ from fieldwave.reports.blocks import Block, Heading, Note, Table
 class Secondary(Computed):
     fields = ("secondary",)
 
-    secondary: pd.DataFrame
+    secondary: pd.DataFrame | None
+    absent: list[str]
 
     @classmethod
     def of(cls, case: Case) -> Self | None:
-        table = _contrasts(case, "outcome", case.request.secondary)
-        return None if table is None else cls(table)
+        asked = case.request.secondary
+        logs = {name: with_a_say(log, all_waves=case.request.all_waves).log for name, log in asked.items()}
+        table = _contrasts(case, "outcome", {name: log for name, log in logs.items() if log.outcome.n.any()})
+        if table is not None:
+            table["binary"] = table["outcome"].map({name: log.binary for name, log in logs.items()})
+        absent = [name for name in asked if table is None or name not in set(table["outcome"])]
+        return cls(table, absent) if asked else None
+
+    def warnings(self) -> list[str]:
+        return [f"The secondary outcome “{name}” has no values that can be compared." for name in self.absent]
 
     def blocks(self) -> Iterator[Block]:
-        return _blocks("Secondary outcomes", self.secondary)
+        if self.secondary is not None:
+            yield from _blocks("Secondary outcomes", self.secondary)
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,8 @@ class Subgroups(Computed):
 
     @classmethod
     def of(cls, case: Case) -> Self | None:
-        logs = {name: case.log.subset(rows) for name, rows in case.request.subgroups.items()}
+        has_a_say = case.log.tally.size.sum((1, 2))[case.whole.wave] > 0
+        logs = {name: case.log.subset(rows[has_a_say]) for name, rows in case.request.subgroups.items()}
         table = _contrasts(case, "subgroup", logs)
         return None if table is None else cls(table)
 
@@ -50,8 +62,8 @@ def _contrasts(case: Case, label: str, logs: dict[str, Log]) -> pd.DataFrame | N
     tables = []
     for name, log in logs.items():
         estimators = Estimators(log, case.request.reference)
-        if method := estimators.default:
-            table = case.contrast_table(method, estimators.contrast(method), question)
+        if (method := estimators.default) and log.outcome.n.any():
+            table = case.contrast_table(log, method, estimators.statistic, question).drop(columns="verdict")
             table.insert(0, label, name)
             tables.append(table)
     if not tables:

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from fieldwave.methods.arrays import Floats, Ints, ratio
-from fieldwave.methods.cells import Cells
 from fieldwave.methods.diagnostics.findings import MOST, Finding, rounding
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine, with_floor
@@ -125,13 +124,13 @@ def _lost_rows(arms: list[str], count: Floats, logged: Floats) -> Iterator[_Stor
 
 def replay_rule(log: Log, engine: Engine) -> Floats:
     """The propensities (wave, stratum, arm) that a rule gives each wave, from the log's own earlier outcomes."""
-    waves, strata, arms = log.shape
-    past = Cells(*np.zeros((3, strata, arms)))
+    waves, strata, _ = log.shape
+    past = engine.beliefs.nothing(strata)
     propensities = []
     for wave in range(waves):
         sizes = log.tally.size[wave, :, 0].astype(np.int64)
         propensities.append(engine.weights(past, wave + 1, sizes) / TOTAL)
-        past = engine.remember(past, log.tally.cells[wave])
+        past = engine.beliefs.remember(past, log.tally.cells[wave])
     return np.array(propensities)
 
 

@@ -1,4 +1,4 @@
-"""Covariate adjustment with an outcome model that has seen only earlier waves."""
+"""Covariate adjustment, with an outcome model that has never seen the outcome that it predicts."""
 
 from dataclasses import replace
 
@@ -6,44 +6,76 @@ import numpy as np
 
 from fieldwave.methods.arrays import Floats, Ints, ratio, rows_by
 from fieldwave.methods.cells import Cells
+from fieldwave.methods.evidence import merged_waves
 from fieldwave.methods.inference.log import Log, Tally
 
 STEADYING = 30  # degrees of freedom that draw a wave's or an arm's explained share toward the overall one
+STAGE = 50  # the model is fitted again once so many more outcomes have come
 
 
-def _centred(values: Floats, group: Ints) -> Floats:
-    """Columns less their group's mean."""
+def _centred(values: Floats, group: Ints) -> tuple[Floats, Floats]:
+    """Columns less their group's mean, and the size of each row's group."""
     _, index, counts = np.unique(group, return_inverse=True, return_counts=True)
-    return values - np.column_stack([np.bincount(index, column) / counts for column in values.T])[index]
+    means = np.column_stack([np.bincount(index, column) / counts for column in values.T])
+    return values - means[index], counts[index] * 1.0
 
 
 def predictions(log: Log) -> Floats:
-    """Each row's predicted departure from its wave's mean, by ridge regression on within-cell variation."""
+    """Each observed row's predicted departure from the rows of its time, by ridge regression within cells.
+
+    The model is fitted to earlier waves. The first outcomes have none, so each is predicted from the others.
+    """
     assert log.covariates is not None
-    if not (features := log.covariates.shape[1]):
-        return np.zeros(len(log.wave))
+    predicted = np.zeros(len(log.wave))
+    features = log.covariates.shape[1]
+    seen = np.flatnonzero(log.outcome.n > 0)
+    if not features or not len(seen):
+        return predicted
+    tally = log.tally
+    stage = merged_waves(tally.heard.sum((1, 2)), STAGE)[log.wave]
+    cells_show_spread = tally.freedom.sum() >= len(seen) / 2  # not so in matched pairs, or in waves of one unit
+    cell = log.cell if cells_show_spread else log.arm
+    block = log.cell // len(log.arms) if cells_show_spread else stage
+
     gram = features * np.eye(features)
     moment = np.zeros(features)
-    predicted = np.zeros(len(log.wave))
-    for rows in rows_by(log.wave, len(log.waves)):
-        if len(rows):
-            fitted = log.covariates[rows] @ np.linalg.solve(gram, moment)
-            predicted[rows] = _centred(fitted[:, None], log.cell[rows] // len(log.arms))[:, 0]
-        if len(seen := rows[log.outcome.n[rows] > 0]):
-            x = _centred(log.covariates[seen], log.cell[seen])
-            gram += x.T @ x
-            moment += x.T @ log.outcome.mean[seen]
+    for place, members in enumerate(filter(len, rows_by(stage[seen], int(stage.max()) + 1))):
+        rows = seen[members]
+        departures, _ = _centred(log.covariates[rows], block[rows])
+        both, sizes = _centred(np.column_stack([log.covariates[rows], log.outcome.mean[rows]]), cell[rows])
+        x, y = both[:, :-1], both[:, -1]
+        predicted[rows] = departures @ np.linalg.solve(gram, moment)
+        gram += x.T @ x
+        moment += x.T @ y
+        if place == 0:
+            predicted[rows] = _from_the_others(departures, x, y, sizes, np.linalg.inv(gram))
     return predicted
 
 
-def adjusted(log: Log) -> Tally:
-    """The log's tally with means net of covariates, and the share of variance left in each wave and arm."""
+def _from_the_others(departures: Floats, x: Floats, y: Floats, sizes: Floats, inverse: Floats) -> Floats:
+    """Each row's prediction under the slopes that are fitted without it. `x` and `y` are centred in cells of `sizes`."""
+    slopes = inverse @ (x.T @ y)
+    pull = x @ inverse
+    leverage = np.einsum("ip,ip->i", pull, x) + 1 / sizes
+    own_part = np.einsum("ip,ip->i", pull, departures) * ratio(y - x @ slopes, 1 - leverage)
+    return np.asarray(departures @ slopes - own_part)
+
+
+def net_outcomes(log: Log) -> Floats:
+    """Each row's outcome, less what its covariates predict."""
     if log.covariates is None or not log.covariates.size:
-        return log.tally
+        return log.outcome.mean
+    return log.outcome.mean - predictions(log)
+
+
+def adjusted(log: Log, outcomes: Floats) -> Tally:
+    """The log's tally with the means of the net `outcomes`, and the share of variance left in each wave and arm."""
     tally = log.tally
-    net = Cells.tabulate(log.cell, log.shape, replace(log.outcome, mean=log.outcome.mean - predictions(log)))
+    if outcomes is log.outcome.mean:
+        return tally
+    net = Cells.tabulate(log.cell, log.shape, replace(log.outcome, mean=outcomes))
     before, after = tally.cells.m2.sum(1), net.m2.sum(1)
-    prior = STEADYING * np.nan_to_num(tally.pooled_variance)
-    by_wave = ratio(after.sum(1) + prior * ratio(after.sum(), before.sum()), before.sum(1) + prior, 1.0)[:, None]
+    prior = STEADYING * tally.pooled_variance
+    by_wave = ratio(after.sum(1) + prior * ratio(after.sum(), before.sum(), 1.0), before.sum(1) + prior, 1.0)[:, None]
     by_arm = ratio(after.sum(0) + prior, (by_wave * before).sum(0) + prior, 1.0)
-    return replace(tally, adjusted=net.mean, unexplained=by_wave * by_arm)
+    return replace(tally, adjusted=net.mean, unexplained=by_wave * by_arm, people=log.people(outcomes))

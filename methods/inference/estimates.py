@@ -1,16 +1,16 @@
 """Which estimators a log supports, and their results."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from fieldwave.methods.arrays import Floats, ratio
-from fieldwave.methods.inference import batched, scores
-from fieldwave.methods.inference.adjust import adjusted, predictions
+from fieldwave.methods.inference import batched, scores, verdict, weighted, winner
+from fieldwave.methods.inference.adjust import adjusted, net_outcomes
 from fieldwave.methods.inference.log import Log
-from fieldwave.methods.inference.statistic import Normal
+from fieldwave.methods.inference.means import Means
+from fieldwave.methods.inference.statistic import Normal, Question
 
 
 class Estimators:
@@ -21,26 +21,32 @@ class Estimators:
         self.reference = reference
         self.horizon = horizon or len(log.waves)
         self.decay = decay
-        self.tally = adjusted(log)
+        self.net = net_outcomes(log)
+        self.tally = adjusted(log, self.net)
         self.pairs = batched.Pairs(self.tally, reference)
-        filled = self.tally.size[self.tally.size > 0]
-        self.sequential = bool(len(filled) and np.average(filled, weights=filled) < len(log.arms))
-        self.sequential |= not log.binary and self.tally.freedom.sum() < len(log.arms)
+        size, heard = self.tally.size, self.tally.heard
+        self.sequential = bool((size * heard).sum() < np.count_nonzero(self.tally.totals.n) * heard.sum())
         # Arms can be compared inside a wave only if it is large enough to hold them, and its units share propensities.
         self.batched = not log.contextual and not self.sequential
-        self.withheld: list[str] = []
+
+    @property
+    def withheld(self) -> list[str]:
+        """Why some methods are absent."""
+        log = self.log
+        reasons = []
         if log.contextual:
-            self.withheld.append("BOLS is left out: propensities vary within a wave, so its arms hold unlike units.")
+            reasons.append("BOLS is left out: propensities vary within a wave, so its arms hold unlike units.")
         elif self.sequential:
-            self.withheld.append(
-                "BOLS is left out: the waves are too small to compare the arms and measure their spread within each."
-            )
+            reasons.append("BOLS is left out: the waves are too small to compare the arms within each.")
         if log.propensity is not None and self._propensity is None:
-            self.withheld.append(
+            reasons.append(
                 f"{'IPW and AIPW' if self.batched else 'Adaptive weights'} are left out: "
                 "they need every arm's propensity in every wave. "
                 "Give one propensity column for each arm."
             )
+        if log.person is not None:
+            reasons.append("OLS and the published forms are left out, as they take every row for another person.")
+        return reasons
 
     @cached_property
     def _propensity(self) -> Floats | None:
@@ -51,85 +57,87 @@ class Estimators:
         """The method that conclusions are drawn from."""
         if self.batched:
             return "bols"
-        return None if self.log.propensity is None else "aipw" if self._propensity is None else "aw_aipw"
+        if self.log.propensity is None:
+            return None
+        return "hajek" if self._propensity is None else "aw_aipw"
+
+    @cached_property
+    def statistic(self) -> Means:
+        """Each arm against the reference, by the default method."""
+        if self.batched:
+            return self.pairs.bols()
+        return weighted.contrasts(self.log, self.net, self.reference, adaptive=True)
+
+    def over_units(self) -> Means:
+        """The same, but every unit counts alike."""
+        if self.batched:
+            return self.pairs.over_units()
+        return weighted.contrasts(self.log, self.net, self.reference, adaptive=False)
+
+    def over_people(self) -> Means:
+        """Where rows are clusters: every member counts alike. Each cluster's outcome is scaled by its size."""
+        log = self.log
+        assert log.members is not None
+        seen = log.outcome.n
+        group = log.wave if self.batched else np.zeros_like(log.wave)
+        members, clusters = (np.bincount(group, each, len(log.waves)) for each in (seen * log.members, seen))
+        scaled = seen * ratio(log.members * clusters[group], members[group]) * (self.net - log.level(self.net))
+        totals = Estimators(replace(log, outcome=replace(log.outcome, mean=scaled), covariates=None), self.reference)
+        return totals.pairs.weighted(members[:, None]) if self.batched else totals.over_units()
+
+    @cached_property
+    def standing(self) -> winner.Standing:
+        if self.batched:
+            return winner.standing(self.tally)
+        return winner.Standing(self.statistic.centre, self.statistic.parts[0])
+
+    def conclusion(self, sign: int, question: Question) -> verdict.Conclusion:
+        return verdict.conclude(self.statistic, self.standing, self.reference, sign, question)
 
     @cached_property
     def _published(self) -> dict[str, tuple[scores.Scores, Floats]]:
         """The paper's estimators, each as scores and weights by wave and arm."""
         log, e = self.log, self._propensity
-        if log.propensity is None or (e is None and self.batched):
+        if log.propensity is None or log.person is not None or (e is None and self.batched):
             return {}
-        augmented = scores.Scores(log, scores.earlier_means(log, centred=False), guarded=not self.batched)
+        augmented = scores.Scores(log, scores.earlier_means(log))
         possible = np.ones(augmented.model.shape) if e is None else (e > 0) * 1.0
         forms = {"ipw": (scores.Scores(log, 0 * augmented.model), possible), "aipw": (augmented, possible)}
         if e is not None:
             forms["aw_aipw_constant"] = augmented, np.sqrt(e)
             if self.decay is not None:
-                forms["aw_aipw_two_point"] = (
-                    augmented,
-                    scores.two_point_weights(e, augmented.size, self.horizon, self.decay),
-                )
+                two_point = scores.two_point_weights(e, augmented.size, self.horizon, self.decay)
+                forms["aw_aipw_two_point"] = augmented, two_point
         return forms
 
-    @cached_property
-    def _net(self) -> Log:
-        """The log with outcomes net of covariates, for the estimators that work on scores."""
-        log = self.log
-        return (
-            log
-            if log.covariates is None
-            else replace(log, outcome=replace(log.outcome, mean=log.outcome.mean - predictions(log)))
-        )
-
     def values(self) -> dict[str, Normal]:
-        found = {"ols": batched.naive_values(self.tally)}
+        """Each arm's mean outcome, by every method that the log supports."""
+        found = {"ols": batched.naive_values(self.tally)} if self._shows_ols else {}
         if self.batched:
             found["bols"] = batched.values(self.tally, weighted=False)
             if self.log.table is not None:
                 found["aw_aipw"] = batched.values(self.tally, weighted=True)
-        elif self._propensity is not None:
-            found["aw_aipw"] = _where_open(self.log, _own, None)
+        elif self.default:
+            found[self.default] = weighted.values(self.log)
         return found | {name: form.values(weight) for name, (form, weight) in self._published.items()}
 
-    def contrast(self, method: str) -> Normal:
-        if method == "aw_aipw" and not self.batched:
-            return _where_open(self._net, partial(_paired, base=self.reference), self.reference)
-        if method in ("ols", "bols", "bols_pooled", "aw_aipw"):
-            return getattr(self.pairs, method)()  # type: ignore[no-any-return]
-        form, weight = self._published[method]
-        return form.contrasts(weight, self.reference, weight[:, [self.reference]])
-
     def contrasts(self) -> dict[str, Normal]:
-        methods = ["ols", "bols", "bols_pooled"] if self.batched else ["ols"]
-        if (self.log.table if self.batched else self._propensity) is not None:
-            methods.append("aw_aipw")
-        return {method: self.contrast(method) for method in [*methods, *self._published]}
+        """Each arm against the reference, by every method that the log supports."""
+        found = {"ols": self.pairs.ols()} if self._shows_ols else {}
+        if self.default:
+            found[self.default] = self.statistic
+        if self.batched and self.log.person is None:
+            found["bols_pooled"] = self.pairs.bols_pooled()
+        if self.batched and self.log.table is not None:
+            found["aw_aipw"] = self.pairs.aw_aipw()
+        if self.default in ("bols", "aw_aipw") and np.count_nonzero(self.tally.heard.sum(1)) > 1:
+            found["over_units"] = self.over_units()
+        if self.default and self.log.members is not None and np.ptp(self.log.members) > 0:
+            found["over_people"] = self.over_people()
+        for name, (form, weight) in self._published.items():
+            found[name] = form.contrasts(weight, self.reference, weight[:, [self.reference]])
+        return found
 
-
-def _where_open(log: Log, estimate: Callable[[Log], Normal], reference: int | None) -> Normal:
-    """Each arm's estimate over the units that could have had it, and the reference too if there is one."""
-    if log.vectors is None or (log.vectors > 0).all():
-        return estimate(log)
-    both = (log.vectors > 0) & (True if reference is None else log.vectors[:, [reference]] > 0)
-    patterns, index = np.unique(both, axis=1, return_inverse=True)
-    parts = [estimate(log.subset(pattern[log.profile])) for pattern in patterns.T]
-    arms = np.arange(len(log.arms))
-    return Normal(*np.array([[*part.at(arms * 0.0), part.waves] for part in parts])[index, :, arms].T)
-
-
-def _default_scores(log: Log) -> tuple[scores.Scores, Floats]:
-    e = scores.effective_propensity(log)
-    assert e is not None
-    return scores.Scores(log, scores.earlier_means(log, centred=True), guarded=True), e
-
-
-def _own(log: Log) -> Normal:
-    form, e = _default_scores(log)
-    return form.values(np.sqrt(e))
-
-
-def _paired(log: Log, base: int) -> Normal:
-    """Scores with one weight for the pair."""
-    form, e = _default_scores(log)
-    weight = np.sqrt(ratio(e * e[:, [base]], e + e[:, [base]]))
-    return form.contrasts(weight, base, weight)
+    @property
+    def _shows_ols(self) -> bool:
+        return self.log.person is None or self.default is None

@@ -8,6 +8,12 @@ import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
+from fieldwave.methods.inference.people import People
+from fieldwave.methods.inference.spread import Shape, block_scales
+
+THIN = 5  # units in a cell, or events in an arm
+RECENT = 30  # outcomes that tell the level before a wave
+LEVEL_PRIOR = 5  # that level counts as so many of the wave's own outcomes
 
 
 @dataclass(frozen=True)
@@ -18,10 +24,10 @@ class Tally:
     assigned: Floats  # (..., wave, stratum, arm)
     propensity: Floats | None  # (..., wave, stratum, arm); NaN where unknown
     binary: bool
-    skewness: Floats | float = 0.0  # (..., 1), of the residuals of all arms
-    kurtosis: Floats | float = 3.0
+    shape: Shape | None = None  # of a continuous outcome, where its rows are known
     adjusted: Floats | None = None  # cell means net of covariates
     unexplained: Floats | None = None  # (..., wave, arm): the share of variance that covariates leave
+    people: People | None = None  # where they appear in several rows
 
     @property
     def mean(self) -> Floats:
@@ -31,6 +37,11 @@ class Tally:
     def size(self) -> Floats:
         """(..., wave, stratum, 1)"""
         return np.asarray(self.assigned.sum(-1, keepdims=True))
+
+    @cached_property
+    def heard(self) -> Floats:
+        """The number of outcomes, (..., wave, stratum, 1)."""
+        return np.asarray(self.cells.n.sum(-1, keepdims=True))
 
     @cached_property
     def totals(self) -> Cells:
@@ -46,13 +57,65 @@ class Tally:
         return np.asarray(self.cells.m2.sum((-3, -2)))
 
     @cached_property
+    def everyone(self) -> Cells:
+        """(..., 1)"""
+        return self.totals.pooled(-1)[..., None]
+
+    def beyond_rounding(self, variance: Floats) -> Floats:
+        """0 for a variance (..., estimate) that is only the arithmetic's noise."""
+        magnitude = self.everyone.mean**2 + ratio(self.everyone.m2, self.everyone.n)
+        return np.where(variance <= 1e-24 * magnitude, 0.0, variance)
+
+    @cached_property
     def pooled_variance(self) -> Floats:
-        return ratio(self.squares.sum(-1, keepdims=True), self.freedom.sum(-1, keepdims=True), np.nan)
+        """Within cells or, if no cell has two outcomes, within arms."""
+        within_arms = ratio(self.totals.m2.sum(-1), np.maximum(self.totals.n - 1, 0).sum(-1))
+        return self.beyond_rounding(ratio(self.squares.sum(-1), self.freedom.sum(-1), within_arms)[..., None])
 
     @cached_property
     def variance(self) -> Floats:
-        """Each arm's residual variance over all waves, (..., arm). Estimates from inside one wave ruin coverage."""
-        return ratio(self.squares, self.freedom, self.pooled_variance)
+        """Each arm's residual variance, averaged over its waves, (..., arm)."""
+        return self.beyond_rounding(ratio(self.squares, self.freedom, self.pooled_variance))
+
+    @cached_property
+    def known_from(self) -> Floats:
+        """The degrees of freedom behind each arm's variance. One that is borrowed from other arms counts for little."""
+        return np.maximum(self.freedom, 1)
+
+    @cached_property
+    def scale(self) -> Floats:
+        """Each block's variance relative to the usual one, (..., wave, stratum, 1)."""
+        return block_scales(self.cells.m2, np.maximum(self.cells.n - 1, 0))
+
+    @cached_property
+    def usual_scale(self) -> Floats:
+        """The scale of the waves that each arm's variance comes from, (..., arm)."""
+        return ratio((np.maximum(self.cells.n - 1, 0) * self.scale).sum((-3, -2)), self.freedom, 1.0)
+
+    @cached_property
+    def slope(self) -> Floats:
+        return np.zeros(self.freedom.shape) if self.shape is None else self.shape.slope
+
+    @cached_property
+    def steadied_variance(self) -> Floats:
+        """Each cell's variance, with its arm's raised toward the pooled one by up to two of its standard errors.
+
+        An arm that was starved after a run of rare zeros would otherwise look more certain than it is.
+        """
+        kurtosis = 3.0 if self.shape is None else self.shape.kurtosis
+        if self.binary:
+            kurtosis = ratio(1, self.pooled_variance, 3) - 3
+        error = self.pooled_variance * np.sqrt(np.maximum(kurtosis - 1, 2) / self.known_from)
+        own = self.variance / self.usual_scale
+        steadied = own + np.clip(self.pooled_variance - own, 0, 2 * error)
+        return np.asarray(steadied[..., None, None, :] * self.scale)
+
+    @cached_property
+    def repetition(self) -> Floats | float:
+        """How much people's repeated rows add to the variance of each arm's mean."""
+        if self.people is None:
+            return 1.0
+        return np.maximum(self.people.of_arms(np.arange(len(self.freedom)), np.ones(self.cells.n.shape)).factor, 1)
 
     def take(self, arms: Ints) -> "Tally":
         """Some arms (..., arm), which may differ between replicates. What all arms share is kept."""
@@ -60,22 +123,13 @@ class Tally:
         def part(values: Any) -> Any:
             return None if values is None else np.take_along_axis(values, arms[..., None, None, :], -1)
 
-        assert self.adjusted is None
+        assert self.adjusted is None and self.people is None
         cells = Cells(part(self.cells.n), part(self.cells.mean), part(self.cells.m2))
-        fewer = replace(self, cells=cells, assigned=part(self.assigned), propensity=part(self.propensity))
-        fewer.__dict__.update(size=self.size, pooled_variance=self.pooled_variance)
+        shape = self.shape and self.shape._replace(slope=np.take_along_axis(self.shape.slope, arms, -1))
+        fewer = replace(self, cells=cells, assigned=part(self.assigned), propensity=part(self.propensity), shape=shape)
+        shared = ("size", "heard", "everyone", "pooled_variance", "scale")
+        fewer.__dict__.update({name: getattr(self, name) for name in shared})
         return fewer
-
-    def with_shape(self, residual: Floats, weight: Floats) -> "Tally":
-        """Add the skewness and kurtosis of residuals (..., residual), each counted `weight` times.
-
-        Skewness that chance could give counts as 0, so symmetric outcomes get the textbook formulas.
-        """
-        n = weight.sum(-1, keepdims=True)
-        z = ratio(residual, np.sqrt(ratio((weight * residual**2).sum(-1, keepdims=True), n)))
-        cubes = weight * z * z * z
-        skewness, kurtosis = (ratio(each.sum(-1, keepdims=True), n) for each in (cubes, cubes * z))
-        return replace(self, skewness=np.where(skewness**2 * n > 9 * 6, skewness, 0.0), kurtosis=kurtosis)
 
 
 @dataclass(frozen=True)
@@ -94,6 +148,8 @@ class Log:
     vectors: Floats | None = None  # (profile, arm), where they do not
     profile: Ints | None = None  # each row's index into `vectors`
     covariates: Floats | None = None  # (row, feature)
+    person: Ints | None = None  # where people appear in several rows
+    members: Floats | None = None  # where a row is a cluster: how many units it has
     every_arm: bool = False  # whether a foreign log has a propensity column for each arm
 
     @cached_property
@@ -117,8 +173,11 @@ class Log:
         """Whether propensities differ between the units of a stratum, so that its arms are not comparable."""
         return self.propensity is not None and self.table is None
 
-    def subset(self, rows: Bools | Ints) -> "Log":
-        per_row = ("wave", "arm", "outcome", "assigned", "stratum", "propensity", "profile", "covariates")
+    def subset(self, rows: Bools | Ints | slice) -> "Log":
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
+        per_row: tuple[str, ...] = ("wave", "arm", "outcome", "assigned", "stratum", "propensity", "profile", "covariates")
+        per_row += ("person", "members")
         part = replace(self, **{name: getattr(self, name)[rows] for name in per_row if getattr(self, name) is not None})
         part.__dict__["shape"] = self.shape
         return part
@@ -128,23 +187,51 @@ class Log:
         covariates = self.covariates
         if covariates is not None and covariates.size:
             covariates = np.column_stack([np.bincount(cluster, each) / np.bincount(cluster) for each in covariates.T])
-        return replace(
-            self.subset(first), outcome=self.outcome.cluster_means(cluster, len(first)), covariates=covariates
-        )
+        outcome = self.outcome.cluster_means(cluster, len(first))
+        return replace(self.subset(first), outcome=outcome, covariates=covariates, members=np.bincount(cluster) * 1.0)
 
     def total(self, values: Floats) -> Floats:
         """Sum a value of each row into (wave, stratum, arm)."""
         return np.bincount(self.cell, values, int(np.prod(self.shape))).astype(float).reshape(self.shape)
 
+    def level(self, values: Floats) -> Floats:
+        """For each row, the mean of `values` at its time: over its wave's other rows, helped by the latest before."""
+        n = self.outcome.n
+        if not n.any():
+            return np.zeros(len(n))
+        overall = n @ values / n.sum()
+        values = values - overall
+        count, total = (np.bincount(self.wave, each, len(self.waves)) for each in (n, n * values))
+        count_before, total_before = count.cumsum() - count, total.cumsum() - total
+        start = np.maximum(np.searchsorted(count_before, count_before - RECENT, side="right") - 1, 0)
+        earlier = ratio(total_before - total_before[start], count_before - count_before[start])
+        own = np.minimum(n, 1)
+        others = (total + LEVEL_PRIOR * earlier)[self.wave] - own * values
+        return np.asarray(overall + others / (count[self.wave] - own + LEVEL_PRIOR))
+
+    def residuals(self, values: Floats) -> Floats:
+        """`values` less an effect of each row's arm, and one of its wave and stratum."""
+        n = self.outcome.n
+        block = self.cell // len(self.arms)
+        residual = values
+        for group, steadying in ((self.arm, 0), (block, 1), (self.arm, 0), (block, 1), (self.arm, 0)):
+            residual = residual - ratio(np.bincount(group, n * residual), np.bincount(group, n) + steadying)[group]
+        return residual
+
+    def people(self, values: Floats, weight: Floats | float = 1.0) -> People | None:
+        """How alike one person's `values` are, for estimates that give each row this `weight` within its cell."""
+        if self.person is None:
+            return None
+        return People(self.person, self.cell, self.shape, weight * self.outcome.n, self.residuals(values))
+
     @cached_property
     def tally(self) -> Tally:
-        cells = Cells.tabulate(self.cell, self.shape, self.outcome)
-        tally = Tally(cells, self.total(self.assigned), self.table, self.binary)
-        if self.binary or self.outcome.n.max(initial=0) > 1:
-            return tally
-        offset = cells.mean - tally.totals.mean
-        drift = ratio((cells.n * offset).sum(-1, keepdims=True), cells.n.sum(-1, keepdims=True) + 1)
-        return tally.with_shape(self.outcome.mean - (tally.totals.mean + drift).ravel()[self.cell], self.outcome.n)
-
-
-THIN = 5  # units in a cell, or events in an arm
+        rows = self.outcome
+        cells = Cells.tabulate(self.cell, self.shape, rows)
+        shape = None
+        if not self.binary and rows.n.max(initial=0) == 1:
+            residual = self.residuals(rows.mean) * rows.n
+            squares = residual * residual
+            powers = (rows.n, squares, squares * residual, squares * squares)
+            shape = Shape.of(*(np.bincount(self.arm, each, len(self.arms)) for each in powers))
+        return Tally(cells, self.total(self.assigned), self.table, self.binary, shape, people=self.people(rows.mean))

@@ -8,17 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from fieldwave.methods.arrays import Floats, ratio
-from fieldwave.methods.cells import Cells, units_represented
-from fieldwave.methods.inference.log import Log
+from fieldwave.methods.cells import response_weights
+from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.methods.inference.statistic import Normal
 
 
-def earlier_means(log: Log, *, centred: bool) -> Floats:
-    """Each arm's mean in earlier waves. Before it has one: 0 as published, or if `centred` the mean of all arms."""
+def earlier_means(log: Log) -> Floats:
+    """Each arm's mean in earlier waves, and 0 before it has one."""
     cells = log.tally.cells.pooled(-2)
     n, total = (values.cumsum(0) - values for values in (cells.n, cells.n * cells.mean))
-    overall = ratio(total.sum(1), n.sum(1), cells.pooled(-1).mean)[:, None]
-    return ratio(total, n, overall if centred else 0.0)
+    return ratio(total, n)
 
 
 def effective_propensity(log: Log) -> Floats | None:
@@ -37,34 +36,26 @@ def effective_propensity(log: Log) -> Floats | None:
 
 def two_point_weights(propensity: Floats, size: Floats, horizon: int, decay: float) -> Floats:
     """The paper's stick-breaking weights, with a wave as one step whose share is divided among its units."""
-    t = np.arange(1.0, len(propensity) + 1)[:, None]
+    heard = size > 0  # a wave without outcomes is no step
+    horizon = max(horizon - int((~heard).sum()), 1)
+    t = np.clip(heard.cumsum(0), 1, horizon) * 1.0
     falling = t**-decay / (t**-decay + (horizon ** (1 - decay) - t ** (1 - decay)) / (1 - decay))
-    rate = propensity / (horizon - t + 1) + (1 - propensity) * falling
+    rate = heard * (ratio(propensity, horizon - t + 1) + (1 - propensity) * falling)
     remaining = np.cumprod(np.vstack([np.ones_like(rate[:1]), 1 - rate[:-1]]), axis=0)
     return np.sqrt(ratio(np.maximum(remaining * rate, 0) * propensity, size))
 
 
-def _wary_variance(totals: Cells) -> Floats:
-    """At each arm's rate after two more events and two more non-events (Agresti and Coull 1998)."""
-    rate = (totals.n * totals.mean + 2) / (totals.n + 4)
-    return rate * (1 - rate)
-
-
 class Scores:
-    def __init__(self, log: Log, model: Floats, *, guarded: bool = False) -> None:
-        """`guarded` keeps a binary outcome's variance from falling below what the arms' rates imply: the few units
-        with large weights may all be zeros.
-        """
+    def __init__(self, log: Log, model: Floats) -> None:
         assert log.propensity is not None
         rows, tally = log.outcome, log.tally
         # Observed units stand in for their arm's unobserved ones, or unequal missingness would bias the scores.
-        inverse = units_represented(tally.assigned, tally.cells.n).ravel()[log.cell] / log.propensity
+        inverse = ratio(response_weights(tally.assigned, tally.cells.n).ravel()[log.cell], log.propensity)
         residual = rows.mean - model[log.wave, log.arm]
-        self.model, self.size = model, tally.size.sum(1)
+        self.model, self.size = model, tally.heard.sum(1)
+        self.tally = tally
         self.observed = tally.cells.n.sum(1)
-        self.least = log.total(inverse**2 * rows.n).sum(1) * (
-            _wary_variance(tally.totals) if guarded and log.binary else 0
-        )
+        self.silent = (self.observed == 0) & (tally.assigned.sum(1) >= THIN)
         self.sum = log.total(inverse * rows.n * residual).sum(1)
         self.squares = log.total(inverse**2 * (rows.n * residual**2 + rows.m2)).sum(1)
 
@@ -74,20 +65,27 @@ class Scores:
         estimate = (share * (self.size * self.model[:, arms] + self.sum[:, arms])).sum(0)
         gap = self.model[:, arms] - estimate
         spread = self.size * gap**2 + 2 * gap * self.sum[:, arms] + self.squares[:, arms]
-        return share, estimate, gap, np.maximum((share**2 * spread).sum(0), (share**2 * self.least[:, arms]).sum(0))
+        return share, estimate, gap, (share**2 * spread).sum(0)
 
     def _waves(self, weight: Floats, arms: list[int] | slice) -> Floats:
-        return np.asarray((weight > 0).sum(0) * ((weight * self.observed[:, arms]).sum(0) > 0), float)
+        return np.asarray((weight * self.size > 0).sum(0) * ((weight * self.observed[:, arms]).sum(0) > 0), float)
 
     def values(self, weight: Floats) -> Normal:
+        weight = weight * ~self.silent
         _, estimate, _, variance = self._moments(weight, slice(None))
-        return Normal(estimate, np.sqrt(np.maximum(variance, 0)), self._waves(weight, slice(None)))
+        return self._statistic(estimate, variance, self._waves(weight, slice(None)), least=0)
+
+    def _statistic(self, estimate: Floats, variance: Floats, waves: Floats, least: float) -> Normal:
+        se = np.sqrt(self.tally.beyond_rounding(variance))
+        return Normal(estimate, se, waves, bounds=(least, 1) if self.tally.binary else (-np.inf, np.inf))
 
     def contrasts(self, weight: Floats, reference: int, base_weight: Floats) -> Normal:
         """Each arm's value less the reference's, allowing for the covariance of the two scores of one unit."""
+        heard = ~self.silent & ~self.silent[:, [reference]]
+        weight, base_weight = weight * heard, base_weight * heard
         share, estimate, gap, variance = self._moments(weight, slice(None))
         base_share, base, base_gap, base_variance = self._moments(base_weight, [reference])
         cross = self.size * gap * base_gap + gap * self.sum[:, [reference]] + base_gap * self.sum
         variance = variance + base_variance - 2 * (share * base_share * cross).sum(0)
         waves = self._waves(weight, slice(None)) * (self._waves(base_weight, [reference]) > 0)
-        return Normal(estimate - base, np.sqrt(np.maximum(variance, 0)), waves)
+        return self._statistic(estimate - base, variance, waves, least=-1)

@@ -1,8 +1,7 @@
-"""One test statistic behind BOLS and the default AW-AIPW, and the intervals that invert it."""
+"""Test statistics, the intervals that invert them, and Holm's adjustment."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -37,11 +36,12 @@ def anytime_p(z: Floats, looks: Floats) -> Floats:
     return np.asarray(np.minimum(1, np.sqrt(1 + looks) * np.exp(-z * z * looks / (2 + 2 * looks))))
 
 
-def find_root(f: Callable[[Floats], Floats], low: Floats, high: Floats, steps: int = 40) -> Floats:
+def find_root(f: Callable[[Floats], Floats], low: Floats, high: Floats, steps: int = 60) -> Floats:
     """Ridders' method on arrays. `f` falls from positive at `low` to negative at `high`; otherwise an end returns."""
     f_low, f_high = f(low), f(high)
     inside = (f_low > 0) & (f_high < 0)
-    end, x = np.where(f_low > 0, high, low), low
+    end = np.where(f_low > 0, high, low)
+    x = np.full(end.shape, np.inf)
     tolerance = 1e-10 * np.abs(high - low)
     for _ in range(steps):
         middle, last = (low + high) / 2, x
@@ -60,21 +60,37 @@ def find_root(f: Callable[[Floats], Floats], low: Floats, high: Floats, steps: i
 
 
 class Normal:
-    """An estimate with a fixed standard error. `freedom` makes it a t statistic; `looks` is its information time."""
+    """An estimate with a fixed standard error. `freedom` makes it a t statistic; `looks` is its information time.
 
-    def __init__(self, estimate: Floats, se: Floats, waves: Floats, freedom: Floats | None = None) -> None:
-        self._fixed = (estimate, se)
+    `bounds` are the values that the truth can have. The estimate and the interval are kept within them.
+    """
+
+    def __init__(
+        self,
+        estimate: Floats,
+        se: Floats,
+        waves: Floats,
+        freedom: Floats | None = None,
+        bounds: tuple[float, float] = (-np.inf, np.inf),
+    ) -> None:
+        self.centre = np.clip(estimate, *bounds)
+        self.se = se
         self.waves = waves
         self.freedom = freedom
+        self.bounds = bounds
         self.looks = waves
+
+    @property
+    def estimate(self) -> Floats:
+        return np.where(self.waves > 0, self.centre, np.nan)
 
     def at(self, value: Floats) -> tuple[Floats, Floats]:
         """The estimate and its standard error, supposing that the truth is `value`."""
-        return self._fixed
+        return self.centre, self.se
 
     def solve(self, z: Floats) -> Floats:
         """The true value at which the statistic equals z."""
-        return self._fixed[0] - z * self._fixed[1]
+        return np.clip(self.centre - z * self.se, *self.bounds)
 
     def quantile(self, z: Floats) -> Floats:
         """The value of this statistic that is as extreme as a normal `z`."""
@@ -82,73 +98,25 @@ class Normal:
             return z
         return np.asarray(-np.sign(z) * special.stdtrit(self.freedom, special.ndtr(-np.abs(z))))
 
-    @cached_property
-    def estimate(self) -> Floats:
-        return np.where(self.waves > 0, self.solve(np.zeros(self.waves.shape)), np.nan)
+    def critical(self, level: Floats | float, anytime: Bools | bool) -> Floats:
+        """The normal z at which an interval of this level ends."""
+        sequence = anytime_critical(np.maximum(self.looks, 1e-9), level)
+        return np.where(anytime, sequence, special.ndtri((1 + level) / 2))
+
+    def test(self, value: float, anytime: Bools | bool) -> tuple[Floats, Floats]:
+        """The statistic and the two-sided p-value for a truth of `value`; NaN where there is no error to go by."""
+        centre, se = self.at(np.full(self.waves.shape, value))
+        z = np.where((self.waves > 0) & (self.se > 0), ratio(centre - value, se, np.nan), np.nan)
+        tail = special.ndtr(-np.abs(z)) if self.freedom is None else special.stdtr(self.freedom, -np.abs(z))
+        return z, np.where(anytime, anytime_p(special.ndtri(tail), np.maximum(self.looks, 1e-9)), 2 * tail)
 
     def infer(self, question: Question) -> Inference:
-        looks = np.maximum(self.looks, 1e-9)
-        fixed = special.ndtri((1 + question.level) / 2)
-        critical = self.quantile(np.where(question.anytime, anytime_critical(looks, question.level), fixed))
+        critical = self.quantile(self.critical(question.level, question.anytime))
         low, high = self.solve(np.stack([critical, -critical]))
-        centre, se = self.at(np.full(self.waves.shape, question.margin))
-        z = ratio(centre - question.margin, se, np.nan)
-        tail = special.ndtr(-np.abs(z)) if self.freedom is None else special.stdtr(self.freedom, -np.abs(z))
-        p = np.where(question.anytime, anytime_p(special.ndtri(tail), looks), 2 * tail)
-        se = self.at(np.nan_to_num(self.estimate))[1]
-        known = (self.waves > 0) & (se > 0)  # an interval of no width would claim certainty
-        se, z, p, low, high = (np.where(known, values, np.nan) for values in (se, z, p, low, high))
+        z, p = self.test(question.margin, question.anytime)
+        known = (self.waves > 0) & (self.se > 0)  # an interval of no width would claim certainty
+        se, low, high = (np.where(known, values, np.nan) for values in (self.se, low, high))
         return Inference(self.estimate, se, z, p, low, high, self.waves)
-
-
-class Batched(Normal):
-    """z(δ) = Σ H_t (d_t − δ) / √(Σ H_t² v_t(δ)) over the waves in use; arrays have shape (..., wave, estimate).
-
-    Without `weight`, H_t = v_t^(−1/2), which is BOLS (Zhang, Janson and Murphy 2020). `bounds` are the possible
-    values of δ; giving them says that the variance depends on δ, so that the interval must be searched for.
-    """
-
-    def __init__(
-        self,
-        estimates: Floats,
-        used: Bools,
-        variance: Callable[[Floats], Floats],
-        weight: Floats | None = None,
-        bounds: tuple[Floats | float, Floats | float] | None = None,
-        freedom: Floats | None = None,
-    ) -> None:
-        self.estimates = np.where(used, estimates, 0)
-        self.used = used
-        self.variance = variance
-        self.bounds = bounds
-        self.weight = None if weight is None else np.where(used, weight, 0)
-        self.waves = self.looks = used.sum(-2).astype(float)
-        self.freedom = freedom
-
-    def weights(self, variance: Floats) -> Floats:
-        return self.used / np.sqrt(np.maximum(variance, 1e-200)) if self.weight is None else self.weight
-
-    def at(self, value: Floats) -> tuple[Floats, Floats]:
-        variance = self.variance(value)
-        weight = self.weights(variance)
-        total = np.maximum(weight.sum(-2), 1e-200)
-        return (weight * self.estimates).sum(-2) / total, np.sqrt((weight * weight * variance).sum(-2)) / total
-
-    def solve(self, z: Floats) -> Floats:
-        if self.bounds is None:
-            centre, se = self.at(np.zeros(self.waves.shape))
-            return centre - z * se
-
-        def excess(value: Floats) -> Floats:
-            centre, se = self.at(value)
-            return centre - value - z * se
-
-        low, high = (np.broadcast_to(bound, z.shape) for bound in self.bounds)
-        if z.any():  # with no events the variance vanishes at the estimate, so search one side of it
-            centre = np.nan_to_num(self.estimate)
-            low = np.where(z < 0, centre + 1e-9 * (high - centre), low)
-            high = np.where(z > 0, centre, high)
-        return find_root(excess, low, high)
 
 
 def holm(p: Floats) -> Floats:

@@ -48,7 +48,7 @@ def run_study(design: Design, population: Population, random: np.random.Generato
     engine = Engine(design, COARSE)
     arms = len(design.arms)
     history = History.empty(population.codebook)
-    past = Cells(*np.zeros((3, 1, arms)))
+    past = engine.beliefs.nothing(1)
     fixed = design.draw == "fixed"
     kinds = []
     vectors = []
@@ -66,7 +66,7 @@ def run_study(design: Design, population: Population, random: np.random.Generato
         arm = draw_arms(key, unit, profile, weights, fixed=fixed, capacity=engine.capacity)
         outcome = population.outcomes(kind, arm, random)
         cells = Cells.tabulate(arm, (1, arms), Cells.of(outcome))
-        past = engine.remember(past, cells)
+        past = engine.beliefs.remember(past, cells)
         history = history.then(cohort, arm, outcome, weights[profile, arm] / TOTAL, notes)
         kinds.append(kind)
         vectors.append(weights[profile] / TOTAL)

@@ -13,7 +13,7 @@ from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Bools, Floats, ratio
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Normal, Question
-from fieldwave.methods.inference.winner import arm_effects
+from fieldwave.methods.inference.winner import standing
 from fieldwave.methods.simulation.studies import Studies, Truth, simulate
 
 METHODS = ("bols", "aw_aipw", "ols")
@@ -68,7 +68,7 @@ def _assignment_sums(design: Design, studies: Studies) -> Sums:
     merit = _merit(design, studies)
     regret = np.where(active, merit.max(-1, keepdims=True) - merit, 0)
     eligible = active & (tally.totals.n > 0)
-    apparent_merit = np.where(eligible, design.outcome.sign * arm_effects(tally), -np.inf)
+    apparent_merit = np.where(eligible, design.outcome.sign * standing(tally).effect, -np.inf)
     picked = apparent_merit.argmax(-1)
     simple_regret = regret[np.arange(len(picked)), picked]
     assigned = tally.assigned.sum((1, 2))

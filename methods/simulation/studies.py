@@ -17,6 +17,7 @@ from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.log import Tally
+from fieldwave.methods.inference.spread import Shape
 from fieldwave.methods.posterior import COARSE
 from fieldwave.methods.stopping import beats_control, leader_is_clear
 
@@ -42,7 +43,8 @@ class Truth:
     spread: float = 0.0  # each replicate draws its means with this standard deviation: a prior over them
     sd: Floats | float = 1.0
     noise: Noise | None = None
-    drift: float = 0.0  # every mean moves steadily from −drift to +drift
+    drift: Floats | float = 0.0  # every mean moves steadily from −drift to +drift, or by this much in each wave
+    widening: Floats | float = 1.0  # of a normal outcome's deviation, in each wave
     delay: int = 0  # further waves that go out before a wave's outcomes are known
     missing: Floats | float = 0.0  # the chance that an outcome is missing, by arm
 
@@ -66,17 +68,18 @@ def simulate(design: Design, truth: Truth, replicates: int, random: np.random.Ge
     waves = design.waves.count
     means = _true_means(design, truth, replicates, random)
     strata = means.shape[1]
-    drifts = np.linspace(-1, 1, waves) * (waves > 1) * truth.drift
+    drifts = truth.drift * (np.ones(waves) if np.ndim(truth.drift) else np.linspace(-1, 1, waves) * (waves > 1))
+    widening = np.broadcast_to(truth.widening, waves)
     # Each is (replicate, wave, stratum, arm), and is laid out so that one wave's values lie together in memory.
     n, mean, m2, assigned, propensity = np.zeros((5, waves, *means.shape)).swapaxes(1, 2)
     cells = Cells(n, mean, m2)
-    past = Cells(*np.zeros((3, *means.shape)))
+    past = engine.beliefs.nothing(replicates, strata)
     running = np.ones(replicates, bool)
     noise_counts: Floats | float = 0.0
     for wave, size in enumerate(design.waves.sizes):
         known_waves = wave - truth.delay
         if known_waves > 0:
-            past = engine.remember(past, cells[:, known_waves - 1])
+            past = engine.beliefs.remember(past, cells[:, known_waves - 1])
         if design.stop and known_waves >= design.stop.after:
             so_far = Tally(cells[:, :known_waves], assigned[:, :known_waves], None, design.binary)
             running &= ~leader_is_clear(engine, past)
@@ -87,7 +90,8 @@ def simulate(design: Design, truth: Truth, replicates: int, random: np.random.Ge
         observed = counts
         if np.any(truth.missing):
             observed = random.binomial(counts, 1 - np.asarray(truth.missing))
-        outcomes = _outcomes(truth, design.binary, observed, means + drifts[wave], random)
+        now = replace(truth, sd=truth.sd * widening[wave])
+        outcomes = _outcomes(now, design.binary, observed, means + drifts[wave], random)
         assigned[:, wave] = counts
         propensity[:, wave] = weights / TOTAL
         n[:, wave] = observed
@@ -109,7 +113,8 @@ def _true_means(design: Design, truth: Truth, replicates: int, random: np.random
     deviations = truth.spread * random.standard_normal((replicates, 1, len(design.arms)))
     means = np.atleast_2d(truth.means) + deviations
     if design.binary:
-        return np.clip(means, abs(truth.drift), 1 - abs(truth.drift))
+        shifts = truth.drift if np.ndim(truth.drift) else np.array([-1, 1]) * truth.drift
+        return np.clip(means, -np.min(shifts), 1 - np.max(shifts))
     return means
 
 
@@ -147,10 +152,9 @@ def _outcomes(truth: Truth, binary: bool, n: Ints, means: Floats, random: np.ran
 
 def _with_shape(tally: Tally, noise: Noise, counts: Floats) -> Tally:
     """Add the skewness and kurtosis that each study would have found. `counts` is (replicate, arm, point)."""
-    replicates = len(counts)
     totals = (counts * noise.values).sum(-1, keepdims=True)
     residuals = noise.values - ratio(totals, counts.sum(-1, keepdims=True))
-    return tally.with_shape(residuals.reshape(replicates, -1), counts.reshape(replicates, -1))
+    return replace(tally, shape=Shape.of(*((counts * residuals**power).sum(-1) for power in (0, 2, 3, 4))))
 
 
 def resampled(outcomes: list[Floats], points: int = 100) -> Truth:

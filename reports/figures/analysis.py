@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 from scipy import special
 
 from fieldwave.methods.arrays import Floats
+from fieldwave.reports.about import About
 from fieldwave.reports.figures.canvas import (
     COLOURS,
     GREY,
@@ -38,6 +41,7 @@ class Course(NamedTuple):
     arms: pd.DataFrame
     reference: str
     winner: str | None
+    about: About
 
     @property
     def waves(self) -> int:
@@ -59,8 +63,16 @@ def _featured(course: Course, most: int) -> list[int]:
     return sorted(rank.nlargest(most).index)
 
 
+def _in_points(axis: Axis, about: About) -> str:
+    """For a binary outcome, mark an axis of differences in percentage points. Returns the end of its label."""
+    if not about.binary:
+        return ""
+    axis.set_major_formatter(PercentFormatter(1, symbol=None))
+    return ", percentage points"
+
+
 @svg
-def forest(table: pd.DataFrame, label: str, axis: str, margin: float = 0) -> Figure:
+def forest(table: pd.DataFrame, label: str, axis: str, about: About, margin: float = 0) -> Figure:
     """One row for each value of `label`, with one interval for each method."""
     if "method" not in table:
         table = table.assign(method="")
@@ -71,12 +83,12 @@ def forest(table: pd.DataFrame, label: str, axis: str, margin: float = 0) -> Fig
     figure, (axes,) = panels(1.0 + len(names) * row_height * spacing)
 
     handles = {}
-    looks = {"ols": {"color": GREY, "marker": "x"}, "bols": style(0), "aw_aipw": style(1)}
+    looks = {"ols": {"color": GREY, "marker": "x"}, }
     for index, method in enumerate(methods):
         rows = table[table["method"] == method]
         offset = (index - (len(methods) - 1) / 2) * 0.24
         position = names.get_indexer(pd.Index(rows[label])) + offset
-        look = looks.get(method, style(index))
+        look = looks.get(method, style(0))
         handles[METHODS.get(method, method)] = intervals(axes, position, rows, across=True, **look)
 
     for row in range(0, len(names), 2):
@@ -84,7 +96,7 @@ def forest(table: pd.DataFrame, label: str, axis: str, margin: float = 0) -> Fig
     axes.axvline(margin, color="#333", linewidth=0.9)
     longest = 28 if label == "arm" else 52
     axes.set_yticks(range(len(names)), [short(name, longest) for name in names])
-    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=axis)
+    axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=axis + _in_points(axes.xaxis, about))
     axes.grid(axis="y", visible=False)
     axes.tick_params(axis="y", length=0)
     axes.tick_params(axis="x", labeltop=len(names) > 20)
@@ -171,6 +183,8 @@ def beliefs(course: Course) -> Figure:
         means.fill_between(waves + 1, low, high, color=COLOURS[index], alpha=0.1, linewidth=0)
     _lines(chances, course, "prob_best")
     means.set_title("Posterior mean, ± one standard deviation")
+    if course.about.binary:
+        percent_ticks(means.yaxis)
     chances.set(title="Probability of being best", ylim=(-0.02, 1.02))
     percent_ticks(chances.yaxis)
     return figure
@@ -206,5 +220,6 @@ def wave_estimates(course: Course, contrasts: pd.DataFrame, level: float) -> Fig
         whole_ticks(axes, "Wave")
     for axes in grid[len(arms) :]:
         axes.set_visible(False)
-    figure.supylabel(f"Difference from {short(course.reference, 16)}", fontsize=9.5)
+    unit = _in_points(grid[0].yaxis, course.about).replace(", ", ",\n")
+    figure.supylabel(f"Difference from {short(course.reference, 16)}{unit}", fontsize=9.5, ha="center")
     return figure

@@ -1,13 +1,13 @@
 """The result of an analysis that compares arms."""
 
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import pandas as pd
 
 from fieldwave.reports.results.report import Report
 
-TERMINAL_METHODS = ["ols", "bols", "bols_pooled", "aw_aipw"]
+Verdict = Literal["better", "worse", "unclear"]
 
 
 class Winner(TypedDict):
@@ -19,6 +19,8 @@ class Winner(TypedDict):
     ci_high: float
     prob_best: float
     measured: float  # its contrast without that allowance
+    mean: float  # its mean outcome and the reference's over the same waves, which differ by `measured`
+    reference_mean: float
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,7 +31,7 @@ class Result(Report):
         summary: The conclusions, as sentences.
         warnings: What to bear in mind.
         n: The number of observed outcomes.
-        waves: The number of waves.
+        waves: The number of waves that were analysed.
         reference: The arm that the others are compared with.
         level: Of the intervals.
         margin: The difference that the p-values test.
@@ -38,6 +40,8 @@ class Result(Report):
         values: Each arm's mean outcome, by every method.
         contrasts: Each arm against the reference, by every method.
         winner: The best arm other than the reference.
+        verdict: Whether that arm is "better" or "worse" than the reference, or that is "unclear".
+        thin: Whether too few outcomes carry that comparison for it to be trusted.
 
     The report's sections add further fields, such as `by_wave` and `effects`. docs/python.md lists them. One that
     does not apply is None.
@@ -55,10 +59,13 @@ class Result(Report):
     values: pd.DataFrame
     contrasts: pd.DataFrame
     winner: Winner | None
+    verdict: Verdict
+    thin: bool
 
     def headline(self) -> list[pd.DataFrame]:
-        shown = self.contrasts["method"].isin([*TERMINAL_METHODS, self.method])
-        return [self.arms, self.contrasts[shown].drop(columns="anytime"), *super().headline()]
+        shown = self.contrasts[self.contrasts["method"].isin(["ols", "bols_pooled", self.method])]
+        contrasts = shown.drop(columns=["anytime", "n", "n_reference"])
+        return [self.arms.drop(columns="prob_best_pooled"), contrasts, *super().headline()]
 
     def __repr__(self) -> str:
         return "\n".join([f"<fieldwave.Result: {self.n:,} {self.about.unit}, {self.waves} waves>", *self.summary])

@@ -49,6 +49,7 @@ settings:
     by_stratum: false
     pooling: 50
     floor_total: 0.1
+    beliefs: pooled
   stop: {prob_best: null, beats_control: false, after: 2}
   analysis:
     level: 0.95

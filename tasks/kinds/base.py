@@ -8,6 +8,7 @@ from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.covariates import Codes, features
 from fieldwave.methods.inference.estimates import Estimators
+from fieldwave.methods.inference.usable import usable
 from fieldwave.methods.policies.model import require_fittable
 from fieldwave.methods.stopping import beats_control, leader_is_clear
 from fieldwave.study.history import running_statistics
@@ -67,8 +68,8 @@ class Kind:
             return None
         if leader_is_clear(study.engine, running_statistics(study, study)):
             return f"an arm's probability of being best has reached {design.stop.prob_best}"
-        estimators = Estimators(study_log(study, study.closed_waves), design.reference_index)
-        if estimators.default and np.any(beats_control(design, estimators.contrast(estimators.default))):
+        estimators = Estimators(usable(study_log(study, study.closed_waves)).log, design.reference_index)
+        if estimators.default and np.any(beats_control(design, estimators.statistic)):
             return "an arm's confidence sequence shows that it beats the control"
         return None
 

@@ -102,7 +102,6 @@ def warnings(study: Study, audit: Audit) -> list[str]:
             "Units were contacted repeatedly. Estimates describe one more contact of this roster's units, "
             "given their earlier contacts.",
         ),
-        (roster.cluster, "Estimates are of the mean over clusters, each counted once whatever its size."),
     ]
     return those_that_apply(cases)
 

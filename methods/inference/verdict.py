@@ -1,0 +1,89 @@
+"""The verdict on each arm, and the conclusion of a study. The report, the stopping rule and simulations all use these."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
+from fieldwave.methods.inference import winner
+from fieldwave.methods.inference.means import Means
+from fieldwave.methods.inference.statistic import Normal, Question, holm
+
+BETTER, UNCLEAR, WORSE = 1, 0, -1
+
+
+class Verdicts(NamedTuple):
+    """Each has shape (..., arm)."""
+
+    verdict: Ints
+    p_adjusted: Floats
+    shared_among: Floats  # the number of comparisons among which Holm's method shared this one's error
+
+
+def verdicts(contrasts: Normal, reference: int, sign: int, question: Question) -> Verdicts:
+    """An arm is better if Holm's adjusted test puts it beyond the margin, and worse if it is short of that and of 0.
+
+    `contrasts` has every arm against the reference. `sign` is −1 where a lower outcome is better.
+    """
+    alpha = 1 - question.level
+    z, p = contrasts.test(question.margin, question.anytime)
+    p = np.where(np.arange(p.shape[-1]) == reference, np.nan, p)
+    adjusted = holm(p)
+    shared_among = np.maximum(ratio(adjusted, p, 1.0), 1)
+    better = (adjusted < alpha) & (sign * z > 0)
+    worse = (adjusted < alpha) & (sign * z < 0)
+    if sign * question.margin > 0:  # to fall short of a hoped-for gain is not yet to be worse
+        z, p = contrasts.test(0.0, question.anytime)
+        worse &= (p * shared_among < alpha) & (sign * z < 0)
+    return Verdicts(better * BETTER + worse * WORSE, adjusted, shared_among)
+
+
+class Conclusion(NamedTuple):
+    """The best arm other than the reference, or −1 if none can be compared. Each has shape (..., 1)."""
+
+    arm: Ints
+    verdict: Ints
+    estimate: Floats  # this and the interval allow for the pick
+    ci_low: Floats
+    ci_high: Floats
+    thin: Bools
+
+
+def conclude(contrasts: Means, standing: winner.Standing, reference: int, sign: int, question: Question) -> Conclusion:
+    """Arms that are shown to be better come first, and then those whose data are not thin."""
+    found = verdicts(contrasts, reference, sign, question)
+    compared = (contrasts.waves > 0) & (np.arange(contrasts.waves.shape[-1]) != reference)
+    tested = compared & (contrasts.se > 0)
+    competing = _if_any(tested & ~contrasts.thin, _if_any(tested, compared))
+    merit = sign * standing.effect
+    arm = np.where(_if_any(found.verdict == BETTER, competing), merit, -np.inf).argmax(-1)[..., None]
+
+    def own(values: Floats | Ints | Bools | bool) -> np.ndarray:
+        return np.take_along_axis(np.broadcast_to(values, compared.shape), arm, -1)
+
+    others = competing & (np.arange(compared.shape[-1]) != arm)
+    lead = own(merit) - np.where(others, merit, -np.inf).max(-1, keepdims=True)
+    statistic = contrasts.taken(arm)
+    asked = Question(question.level, question.margin, own(question.anytime))
+    lead = winner.lead_in_errors(lead, own(standing.variance), statistic.se)
+    picked = winner.allow_for_pick(statistic, lead, others.sum(-1, keepdims=True) + 1, sign, asked)
+    picked = _agreeing(picked, own(found.verdict), own(found.shared_among), statistic, sign, asked)
+    return Conclusion(np.where(own(compared), arm, -1), own(found.verdict), *picked, statistic.thin)
+
+
+def _if_any(preferred: Bools, otherwise: Bools) -> Bools:
+    return np.where(preferred.any(-1, keepdims=True), preferred, otherwise)
+
+
+def _agreeing(
+    picked: winner.Picked, verdict: Ints, shared_among: Floats, statistic: Normal, sign: int, question: Question
+) -> winner.Picked:
+    """A limit that would contradict the verdict gives way to the limit of the verdict's own test."""
+    critical = statistic.quantile(statistic.critical(1 - (1 - question.level) / shared_among, question.anytime))
+    tested_worst, tested_best = sign * statistic.solve(sign * np.stack([critical, -critical]))
+    worst, best = np.sort([sign * picked.ci_low, sign * picked.ci_high], axis=0)
+    margin = sign * question.margin
+    worst = np.where((worst > margin) == (verdict == BETTER), worst, tested_worst)
+    best = np.where((best < min(margin, 0)) == (verdict == WORSE), best, tested_best)
+    low, high = np.where(statistic.se > 0, np.sort([sign * worst, sign * best], axis=0), np.nan)
+    return winner.Picked(np.fmin(np.fmax(picked.estimate, low), high), low, high)

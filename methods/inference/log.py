@@ -74,8 +74,15 @@ class Tally:
 
     @cached_property
     def variance(self) -> Floats:
-        """Each arm's residual variance, averaged over its waves, (..., arm)."""
-        return self.beyond_rounding(ratio(self.squares, self.freedom, self.pooled_variance))
+        """Each arm's residual variance, averaged over its waves, (..., arm).
+
+        Where the outcome is skewed, a small one is raised, as the arm may just not have shown its far tail yet.
+        """
+        own = self.beyond_rounding(ratio(self.squares, self.freedom, self.pooled_variance))
+        if self.shape is None:
+            return own
+        borrowed = self.shape.borrowed
+        return np.maximum(own, ratio(self.squares + borrowed * self.pooled_variance, self.freedom + borrowed))
 
     @cached_property
     def known_from(self) -> Floats:

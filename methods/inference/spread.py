@@ -37,6 +37,7 @@ class Shape(NamedTuple):
 
     slope: Floats  # (..., arm): the third moment over the second; 0 where chance could have given the skewness
     kurtosis: Floats  # (..., 1), of all arms
+    borrowed: Floats  # (..., 1): about how many outcomes hold one from the far tail; 0 if there is no skewness
 
     @classmethod
     def of(cls, n: Floats, squares: Floats, cubes: Floats, fourths: Floats) -> "Shape":
@@ -52,4 +53,4 @@ class Shape(NamedTuple):
         skewed = (skewness**2 * total > 9 * 6) | (own_skewness**2 * n > 16 * 6)
         borrowed = skewness**2
         slope = ratio(cubes + borrowed * third, squares + borrowed * second)
-        return cls(np.where(skewed, slope, 0.0), ratio(fourth, second**2, 3.0))
+        return cls(np.where(skewed, slope, 0.0), ratio(fourth, second**2, 3.0), borrowed * skewed.any(-1, keepdims=True))

@@ -16,6 +16,7 @@ from fieldwave.methods.policies.learn import MIN_LEAF
 from fieldwave.reports.results.analysis import Result
 from fieldwave.study.history import history
 from fieldwave.study.log import study_log
+from fieldwave.study.secondary import secondary_outcomes
 from fieldwave.study.state import Study
 
 
@@ -24,14 +25,13 @@ def compare_arms(study: Study, request: Request, *, targeting: bool) -> Result:
     design = study.design
     waves = [wave for wave in study.closed_waves if not wave.drawn.notes.evaluation]
     combinations = list(product(*design.factors.values()))
-    secondary = enumerate(design.outcome.secondary, len(design.outcome.parts))
     testable = targeting and len(study.closed_waves) >= 2
     request = replace(
         request,
         horizon=design.waves.count,
         decay=design.rule.floor_decay,
         factors={name: [levels[place] for levels in combinations] for place, name in enumerate(design.factors)},
-        secondary={name: study_log(study, waves, study.measure(index).value) for index, name in secondary},
+        secondary={name: study_log(study, waves, values) for name, values in secondary_outcomes(study).items()},
         subgroups=subgroup_rows(study.codebook, study.codes[study.rows_of(waves)], design.analysis.subgroups),
         targeting=_targeting(study) if testable else None,
     )

@@ -23,6 +23,7 @@ from fieldwave.storage.ledger.entries import (
     DesignSet,
     Erased,
     FileRead,
+    FileReread,
     Finished,
     ListsWritten,
     Paused,
@@ -162,6 +163,16 @@ class Study:
         return self.ledger.of(FileRead)
 
     @property
+    def rereadings(self) -> list[Entry[FileReread]]:
+        return self.ledger.of(FileReread)
+
+    @cached_property
+    def origins(self) -> dict[int, FileRead]:
+        """For each entry that has outcomes, by its number: the file that they came from."""
+        first = {file.seq: file.body for file in self.files}
+        return first | {entry.seq: first[entry.body.file] for entry in self.rereadings}
+
+    @property
     def roster_warnings(self) -> list[str]:
         rosters = self.ledger.bodies(RosterRead)
         if not rosters or not rosters[-1].unmatched:
@@ -294,20 +305,25 @@ class Study:
         return [*outcome.parts, *outcome.secondary]
 
     def measure(self, index: int) -> Measure:
-        corrections = [entry.seq for entry in self.files if entry.body.correction]
+        corrections = [seq for seq, file in self.origins.items() if file.correction]
         rows = self.ledger.table("outcomes")
         return combined(rows, index, corrections, self.design.export.combine, self.assignment_count)
+
+    def part(self, index: int) -> Measure:
+        """One column of the primary outcome. In a closed wave, a unit without a row is what its silence became."""
+        value, heard = self.measure(index)
+        for wave in self.closed_waves:
+            if wave.closing and wave.closing.silence == "zero":
+                value[wave.rows][~heard[wave.rows]] = 0
+            heard[wave.rows] = True
+        return Measure(value, heard)
 
     @cached_property
     def outcomes(self) -> Outcomes:
         value = np.zeros(self.assignment_count)
         settled = np.ones(self.assignment_count, bool)
         for index, weight in enumerate(self.design.outcome.parts.values()):
-            part, heard = self.measure(index)
-            for wave in self.closed_waves:
-                if wave.closing and wave.closing.silence == "zero":
-                    part[wave.rows][~heard[wave.rows]] = 0
-                heard[wave.rows] = True
+            part, heard = self.part(index)
             value += weight * part
             settled &= heard
         return Outcomes(value, ~settled)

@@ -1,11 +1,13 @@
 """An experiment's rows, for the user's own analysis."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fieldwave.methods.draw.weights import TOTAL
+from fieldwave.study.secondary import secondary_outcomes
 from fieldwave.study.state import Study
 
 MOST_PROPENSITY_COLUMNS = 20
@@ -31,24 +33,25 @@ def unit_data(study: Study, more: dict[str, Any]) -> pd.DataFrame:
     columns |= more
     if design.roster.cluster:
         columns["cluster"] = pd.factorize(study.units["cluster"][unit])[0]
-    taken = set(columns)
-    for name, values in _named_by_user(study).items():
-        columns[f"{name}_" if name in taken else name] = values
+    for name, values in _named_by_user(study):
+        while name in columns:
+            name += "_"
+        columns[name] = values
     return pd.DataFrame(columns)
 
 
-def _named_by_user(study: Study) -> dict[str, Any]:
+def _named_by_user(study: Study) -> Iterator[tuple[str, Any]]:
     """Further outcomes, covariates as their bins' means and, under a contextual rule, each arm's propensity."""
     design = study.design
     rows = study.rows_of(study.waves)
-    columns = {}
-    for index, name in enumerate(study.measures):
-        if index or design.outcome.sum:
-            columns[name] = study.measure(index).value[rows]
+    for index, name in enumerate(design.outcome.sum):
+        yield name, study.part(index).value[rows]
+    for name, values in secondary_outcomes(study).items():
+        if name not in design.outcome.sum:
+            yield name, values[rows]
     for covariate, codes in zip(study.codebook, study.codes[rows].T, strict=True):
-        columns[covariate.name] = covariate.shown(codes)
+        yield covariate.name, covariate.shown(codes)
     if study.engine.contextual and len(design.arms) <= MOST_PROPENSITY_COLUMNS:
         weights = np.vstack([study.weights(wave)[study.assignments["profile"][wave.rows]] for wave in study.waves])
         for index, arm in enumerate(design.arms):
-            columns[f"p_{arm}"] = weights[:, index] / TOTAL
-    return columns
+            yield f"p_{arm}", weights[:, index] / TOTAL

@@ -32,8 +32,9 @@ class Amended(Done):
     edits: dict[str, tuple[Any, Any]]  # for each key, its old value and its new one
 
     @classmethod
-    def of(cls, edits: dict[str, tuple[Any, Any]]) -> Self:
-        return cls(Phrase(f"Amended {', '.join(edits)}."), edits)
+    def of(cls, edits: dict[str, tuple[Any, Any]], notes: list[str]) -> Self:
+        sentences = [f"Amended {', '.join(edits)}.", *notes]
+        return cls(Phrase(" ".join(sentences)), edits)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

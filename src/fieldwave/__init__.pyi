@@ -20,7 +20,7 @@ from .tasks.manage.changes import finish as finish
 from .tasks.manage.changes import pause as pause
 from .tasks.manage.changes import resume as resume
 from .tasks.manage.changes import void as void
-from .tasks.outcomes.preview import check as check
+from .tasks.manage.preview import check as check
 from .tasks.manage.init import init as init
 from .tasks.privacy.erase import erase as erase
 from .analysis.panel import analyze_panel as analyze_panel

@@ -118,6 +118,16 @@ class FileRead(Body):
     units: int  # assignments that it has news of
 
 
+class FileReread(Body):
+    """An archived file, read again for secondary outcomes that an amendment added. Its rows are of those alone."""
+
+    kind = "reread"
+
+    file: int  # the entry of its first reading
+    columns: list[str]
+    reader: int
+
+
 class WaveClosed(Change):
     kind = "close"
 
@@ -165,7 +175,7 @@ class Scrubbed(Body):
 BODIES: dict[str, type[Body]] = {
     body.kind: body
     for body in (
-        *(Started, DesignSet, RosterRead, WaveDrawn, ListsWritten, FileRead, WaveClosed),
+        *(Started, DesignSet, RosterRead, WaveDrawn, ListsWritten, FileRead, FileReread, WaveClosed),
         *(WaveVoided, Paused, Resumed, Finished, Erased, Scrubbed),
     )
 }

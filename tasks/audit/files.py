@@ -13,7 +13,7 @@ from fieldwave.storage.connectors.inbox import CLUTTER
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger import entries
 from fieldwave.storage.ledger.chain import TABLES, Entry
-from fieldwave.storage.ledger.entries import FileRead, ListsWritten
+from fieldwave.storage.ledger.entries import FileRead, FileReread, ListsWritten
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused
@@ -21,7 +21,7 @@ from fieldwave.study.session import Session
 from fieldwave.study.state import Wave
 from fieldwave.tasks.audit.findings import fault, guarded, wave_of
 from fieldwave.tasks.kinds import kind_of
-from fieldwave.tasks.outcomes.ingest import archive_name
+from fieldwave.tasks.outcomes.archive import Rereading, archived
 from fieldwave.tasks.outcomes.interpret import Reading
 from fieldwave.tasks.outcomes.news import news
 
@@ -116,23 +116,29 @@ def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[Fin
 def _check_outcomes(session: Session, entry: Entry[FileRead]) -> Iterator[Finding]:
     file = entry.body
     wave = wave_of(entry)
-    path = session.folder.archive / archive_name(file.name, file.sha256)
-    if not path.exists():
-        yield fault("outcomes", wave, f"The archived copy of {file.name} is missing.")
+    try:
+        data = archived(session, file)
+    except InputError as error:
+        yield fault("outcomes", wave, error.cause)
         return
-    data = read_bytes(path)
-    if sha256(data) not in session.study.versions(file.sha256):
-        yield fault("outcomes", wave, f"The archived copy of {file.name} has been changed.")
-        return
-    differences = guarded("outcomes", wave, partial(_outcome_differences, session, entry, data))
-    yield from _allowing_for_reader(differences, file.reader)
+    rereadings = [later for later in session.study.rereadings if later.body.file == entry.seq]
+    readings: list[Entry[FileRead | FileReread]] = [entry, *rereadings]
+    for each in readings:
+        differences = guarded("outcomes", wave, partial(_outcome_differences, session, entry, each, data))
+        yield from _allowing_for_reader(differences, each.body.reader)
 
 
-def _outcome_differences(session: Session, entry: Entry[FileRead], data: bytes) -> Iterator[Finding]:
-    """Read the file again, against the ledger as it stood."""
-    name = entry.body.name
+def _outcome_differences(
+    session: Session, file: Entry[FileRead], entry: Entry[FileRead | FileReread], data: bytes
+) -> Iterator[Finding]:
+    """Read the file as `entry` did, against the ledger as it stood."""
+    name = file.body.name
+    then = session.study.before(entry.seq)
     logged = pd.DataFrame(session.ledger.rows("outcomes", entry.seq))[list(TABLES["outcomes"])]
-    reading = Reading(session, session.study.before(entry.seq), name, data)
+    if isinstance(entry.body, FileReread):
+        reading: Reading = Rereading(session, then, file, data, entry.body.columns)
+    else:
+        reading = Reading(session, then, name, data)
     read = pd.DataFrame(news(reading).rows).astype(logged.dtypes)
     if read.equals(logged):
         return

@@ -26,6 +26,11 @@ def require_compatible(session: Session, keys: list[str]) -> None:
         raise InputError(f"{session.folder.design_file}: {problem}.", "Undo that edit.")
 
 
+def added_outcomes(session: Session) -> list[str]:
+    """The secondary outcomes that experiment.yaml has and the design in force lacks."""
+    return [name for name in session.written.outcome.secondary if name not in session.design.outcome.secondary]
+
+
 def _data_problem(study: Study, new: Design, keys: list[str]) -> str | None:
     old = study.design
     fixed = [key for key in keys if key in FIXED or key.split(".")[0] in FIXED]
@@ -38,7 +43,9 @@ def _data_problem(study: Study, new: Design, keys: list[str]) -> str | None:
     if new.arms[: len(old.arms)] != old.arms:
         return "arms: keep them all in order, add new ones last, and list old ones under retired"
     if new.outcome.secondary[: len(old.outcome.secondary)] != old.outcome.secondary:
-        return "outcome.secondary: add new ones last"
+        return "outcome.secondary: keep them all in order, and add new ones last"
+    if list(new.outcome.sum) != list(old.outcome.sum):  # the ledger knows a column by its place
+        return "outcome.sum: keep its columns in their order"
     if new.waves.count < len(study.waves):
         return f"waves.count: {len(study.waves)} waves are already out"
     if bool(old.roster.repeat) != bool(new.roster.repeat):

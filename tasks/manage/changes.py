@@ -12,9 +12,11 @@ from fieldwave.storage.connectors import outbox
 from fieldwave.storage.connectors.inbox import read_inbox
 from fieldwave.storage.ledger.entries import Change, Finished, Paused, Resumed, WaveClosed, WaveVoided
 from fieldwave.storage.people import contacts
+from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study, Wave
-from fieldwave.tasks.manage.amendments import require_compatible
+from fieldwave.tasks.manage.amendments import added_outcomes, require_compatible
+from fieldwave.tasks.outcomes.archive import read_added
 from fieldwave.tasks.outcomes.ingest import unread
 from fieldwave.tasks.outcomes.interpret import Reading
 from fieldwave.tasks.roster.update import update_roster
@@ -24,6 +26,8 @@ from fieldwave.tasks.waves import lists
 @validated
 def amend(folder: str | Path, reason: str, now: datetime | None = None) -> Amended:
     """Put the edited experiment.yaml into force, from the next wave on.
+
+    A secondary outcome that it adds is also read from the outcome files that have come so far.
 
     Args:
         folder: The study's folder.
@@ -51,10 +55,12 @@ def amend(folder: str | Path, reason: str, now: datetime | None = None) -> Amend
         if session.study.all_waves:
             require_compatible(session, list(edits))
         lists.write_lists(session)
+        added = added_outcomes(session)
         _append(session, session.written_entry(edits), reason)
+        notes = read_added(session, added) + absent_columns(session.study)
         update_roster(session)  # commits the amendment too, unless the roster does not fit it
         session.commit()
-        return Amended.of(edits)
+        return Amended.of(edits, notes)
 
 
 @validated

@@ -17,6 +17,7 @@ from fieldwave.reports.results.status import ArmStatus, Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.ledger import database
 from fieldwave.study.history import running_statistics
+from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 from fieldwave.tasks.waves.due import pool_of, what_is_due
@@ -115,6 +116,7 @@ def _merged(arms: list[ArmStatus]) -> ArmStatus:
 def _notes(session: Session) -> Iterator[str]:
     study = session.study
     yield from study.roster_warnings
+    yield from absent_columns(study)
     try:
         session.require_unedited()
     except InputError as error:

@@ -16,6 +16,7 @@ from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.ledger import database
 from fieldwave.storage.ledger.entries import READER, FileRead
+from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.tasks.outcomes.interpret import CORRECTIONS, PENDING, Reading
 from fieldwave.tasks.outcomes.news import news
@@ -145,7 +146,7 @@ def validate_outcomes(session: Session, arrivals: list[Arrival]) -> list[str]:
             name = "" if "@" in arrival.name else arrival.name
             database.note_refusal(session.folder.database, session.now, name, sha256(arrival.data), str(error))
             raise error.in_context(after="\nNothing was recorded and no wave was issued.") from None
-    return notes
+    return notes + absent_columns(session.study)
 
 
 def record_outcomes(session: Session, arrivals: list[Arrival]) -> None:

@@ -71,7 +71,7 @@ def _known_rows(reading: Reading) -> pd.DataFrame:
     rows = study.ledger.table("outcomes")
     wanted = named[rows["assignment"]]
     known = pd.DataFrame({name: column[wanted] for name, column in rows.items()})
-    alike = [file.seq for file in study.files if file.body.correction == reading.correction]
+    alike = [seq for seq, file in study.origins.items() if file.correction == reading.correction]
     return known[known["seq"].isin(alike)]
 
 
@@ -81,7 +81,7 @@ def _stale_rows(reading: Reading, replacing: pd.DataFrame, known: pd.DataFrame) 
     A file that is saved again under its name corrects itself. A file that brings a new value for another file's
     outcome is refused.
     """
-    names = {file.seq: file.body.name for file in reading.study.files}
+    names = {seq: file.name for seq, file in reading.study.origins.items()}
     rival = replacing[replacing["seq"].map(names) != reading.name]
     keys = ["assignment", "measure", "value"]
     seen_before = pd.MultiIndex.from_frame(rival[keys]).isin(pd.MultiIndex.from_frame(known[keys]))

@@ -15,6 +15,7 @@ from fieldwave.reports.results.record import Record
 from fieldwave.reports.results.report import Report
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.tables import writers
+from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.unit_data import unit_data
 from fieldwave.tasks.audit.run import audit_session
@@ -83,7 +84,7 @@ def estimate(
         level=level,
         margin=margin,
         retired=account.retired_on_results(study),
-        warnings=account.warnings(study, audit),
+        warnings=account.warnings(study, audit) + absent_columns(study),
     )
     result = kind_of(design).analyse(study, request)
     return result.with_section(Record(account.changes(study), audit))

@@ -10,7 +10,10 @@ from fieldwave.design.errors import InputError
 from fieldwave.reports.results.preview import Preview
 from fieldwave.storage.connectors.inbox import Arrival
 from fieldwave.storage.files import read_bytes
+from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
+from fieldwave.tasks.manage.amendments import added_outcomes, require_compatible
+from fieldwave.tasks.outcomes.archive import read_added
 from fieldwave.tasks.outcomes.ingest import describe, enter_file
 from fieldwave.tasks.outcomes.interpret import CORRECTIONS
 from fieldwave.tasks.roster.update import update_roster
@@ -42,7 +45,10 @@ def check(folder: str | Path, file: str | Path) -> Preview:
     if not session.study.waves:
         raise InputError(f"{folder} has issued no wave yet, so no row of {path} can belong to one.")
     if edits := session.edits():
+        require_compatible(session, list(edits))
+        added = added_outcomes(session)
         session.append(session.written_entry(edits))
+        read_added(session, added)
         update_roster(session, save=False)
     place = CORRECTIONS if path.parent.name == "corrections" else "inbox/"
     before = session.study.outcomes
@@ -51,7 +57,7 @@ def check(folder: str | Path, file: str | Path) -> Preview:
     after = study.outcomes
     new = ~np.isnan(after.value) & (after.value != before.value)
     preview = Preview(
-        summary=describe(entry, str(path)),
+        summary=" ".join([describe(entry, str(path)), *absent_columns(study)]),
         waves=entry.waves,
         observed=int(new.sum()),
         mean=float(after.value[new].mean()) if new.any() else None,

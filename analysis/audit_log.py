@@ -13,12 +13,13 @@ from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
 from fieldwave.design.parse import explain
+from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.diagnostics.checks import check_propensities, has_range_fault
 from fieldwave.methods.diagnostics.explanations import check_rule, suggest_pattern
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
-from fieldwave.reports.results.audit import Audit
+from fieldwave.reports.results.audit import Audit, Gap
 from fieldwave.storage.tables.readers import FileOrFrame
 
 CHECKS = {
@@ -33,6 +34,8 @@ CHECKS = {
     "effective sample size": "No arm rests on a few heavily weighted units",
     "rule": "The claimed rule yields these propensities from the earlier outcomes",
 }
+BURN_IN = 1
+TOLERANCE = 0.02
 
 
 @validated
@@ -52,8 +55,8 @@ def audit_log(
     outcome: OutcomeColumns | None = None,
     better: Literal["higher", "lower"] = "higher",
     reference: Arm | None = None,
-    burn_in: int = 1,
-    tolerance: float = 0.02,
+    burn_in: int = BURN_IN,
+    tolerance: float = TOLERANCE,
 ) -> Audit:
     """Test anyone's logged propensities against the assignments, and against the rule that they are said to come from.
 
@@ -68,7 +71,8 @@ def audit_log(
         count: A column that says how many units each row stands for.
         draw: The claimed kind of draw: "fixed" counts, or "independent" draws.
         floor: The claimed least propensity.
-        rule: The claimed rule, such as "thompson". It needs `outcome`.
+        rule: The claimed rule, such as "thompson". Each but "uniform" needs `outcome`. The options that follow
+            describe the rule, and are refused where it has no use for them.
         outcome: The column that the rule learned from.
         better: Whether the rule took a "higher" or a "lower" outcome as better.
         reference: The control, for the rule control_augmented.
@@ -76,7 +80,7 @@ def audit_log(
         tolerance: How far the log may be from the rule's probabilities, which a team may have simulated.
 
     Returns:
-        An Audit, whose `ok` is False if it found a fault.
+        An Audit, whose `ok` is False if it found a fault. A check that had nothing to look at is "not checked".
 
     Example:
         >>> import fieldwave, pandas as pd
@@ -86,23 +90,85 @@ def audit_log(
     """
     if not 0 <= tolerance <= 1 or not 0 <= (floor or 0) <= 1:
         raise InputError("The floor and the tolerance are proportions, such as 0.02.")
+    about_rule = {
+        "outcome": outcome is not None,
+        "better": better != "higher",
+        "reference": reference is not None,
+        "burn_in": burn_in != BURN_IN,
+        "tolerance": tolerance != TOLERANCE,
+    }
+    _require_use(rule, [name for name, given in about_rule.items() if given])
     columns = Columns(arm, wave, outcome, propensity, count, strata=strata, cluster=cluster, covariates=covariates)
     file = LogFile(data, columns)
     log = file.log()
-    if rule and (outcome is None or log.table is None):
-        raise InputError(
-            "Checking a rule needs the outcome column, and propensities that are constant in a wave and stratum."
-        )
+    for name, claim in (("rule", rule), ("draw", draw)):
+        if claim is not None and log.table is None:
+            cause = Phrase(Option(name), " can be checked only if propensities are constant in a wave and stratum.")
+            raise InputError(cause, Phrase("Name the ", Option("strata"), " if there were any, or leave it out."))
     subject = Path(file.table.name).name
     found = check_propensities(log, floor, draw)
+    asked = {"floor": floor is not None, "balance": bool(covariates), "rule": rule is not None}
+    apply = _checks_for(log) | asked
+    checks = {name: meaning for name, meaning in CHECKS.items() if apply[name]}
+    gaps = _gaps(log, floor)
     if has_range_fault(found):
-        return Audit.of(subject, {"range": CHECKS["range"]}, found, _counts(log))
+        gaps |= {name: Gap("A propensity is out of range.") for name in checks if name != "range"}
+        return Audit.of(subject, checks, found, _counts(log), gaps)
     found += suggest_pattern(log, found)
-    if rule:
+    if rule is not None:
         control = None if reference is None else log.arms[file.find_arm(reference)]
-        found += check_rule(log, _claimed(log, rule, control, better, burn_in), _floor(log, floor), tolerance)
-    made = _checks_for(log) | {"floor": bool(floor), "balance": bool(covariates), "rule": bool(rule)}
-    return Audit.of(subject, {name: meaning for name, meaning in CHECKS.items() if made[name]}, found, _counts(log))
+        replayed = list(check_rule(log, _claimed(log, rule, control, better, burn_in), _floor(log, floor), tolerance))
+        if rule != "uniform" and not _could_steer(log, burn_in):
+            gaps["rule"] = Gap("No wave follows both the burn-in and an outcome, so the rule never steered.")
+            replayed = [finding for finding in replayed if finding.severity == "fault"]
+        found += replayed
+    return Audit.of(subject, checks, found, _counts(log), gaps)
+
+
+def _require_use(rule: str | None, given: list[str]) -> None:
+    """Refuse those of the `given` options that the claimed rule, or the lack of one, would leave unused."""
+    for name in given:
+        if rule is None:
+            cause = Phrase(Option(name), " describes a claimed rule, and none is named.")
+            raise InputError(cause, Phrase("Give ", Option("rule"), ", or leave it out."))
+        if name == "reference" and rule != "control_augmented":
+            raise InputError(Phrase(Option(name), " is only for the rule control_augmented."), "Leave it out.")
+        if rule == "uniform" and name != "tolerance":
+            raise InputError(
+                Phrase("The rule uniform learns nothing, so it takes no ", Option(name), "."), "Leave it out."
+            )
+    if rule not in (None, "uniform") and "outcome" not in given:
+        raise InputError(
+            "Checking this rule needs the column that it learned from.", Phrase("Give ", Option("outcome"), ".")
+        )
+
+
+def _gaps(log: Log, floor: float | None) -> dict[str, Gap]:
+    """The checks that nothing in this log could fail."""
+    rows_in_cell = np.bincount(log.cell)
+    arms_in_block = (log.tally.assigned > 0).sum(-1)
+    gaps = {}
+    if floor == 0:
+        gaps["floor"] = Gap("A floor of 0 rules nothing out.")
+    if rows_in_cell.max() < 2:
+        gaps["constancy"] = Gap("No two rows share a wave, stratum and arm.")
+    if not log.every_arm and log.vectors is None and arms_in_block.max() < 2:
+        gaps["sum"] = Gap("No wave and stratum has the propensities of two arms.")
+    if not _covariates_vary(log):
+        gaps["balance"] = Gap("No covariate varies within a wave and stratum.")
+    return gaps
+
+
+def _covariates_vary(log: Log) -> bool:
+    if log.covariates is None:
+        return False
+    _, first_row, block = np.unique(log.cell // len(log.arms), return_index=True, return_inverse=True)
+    return any((column != column[first_row][block]).any() for column in log.covariates.T)
+
+
+def _could_steer(log: Log, burn_in: int) -> bool:
+    """Whether the last wave comes after the burn-in, and after some outcome."""
+    return len(log.waves) > burn_in and bool(log.tally.cells.n[:-1].any())
 
 
 def _checks_for(log: Log) -> dict[str, bool]:
@@ -127,7 +193,7 @@ def _floor(log: Log, claimed: float | None) -> float:
     """
     assert log.propensity is not None
     equal_share = 1 / len(log.arms)
-    if claimed:
+    if claimed is not None:
         return min(claimed, equal_share)
     return min(float(log.propensity[log.assigned > 0].min()), equal_share / 2)
 

@@ -35,9 +35,9 @@ class Record(Section):
             yield Paragraph("The study ran as designed, with no amendment or correction.")
         else:
             yield Table(self.changes)
-        yield Paragraph(Markup("Every wave was replayed from the ledger. <b>{}</b>").format(self.replayed.verdict))
-        if findings := self.replayed.finding_lines():
-            yield Bullets(findings[:SHOWN_FINDINGS])
+        yield Paragraph(Markup("The study was audited against its ledger. <b>{}</b>").format(self.replayed.verdict))
+        if remarks := self.replayed.finding_lines()[:SHOWN_FINDINGS] + self.replayed.gap_lines():
+            yield Bullets(remarks)
         hashes = {"Ledger hash": self.ledger_hash}
         if registered := self.replayed.registration:
             hashes |= {"Design hash": registered["design_hash"], "Key commitment": registered["key_commitment"]}

@@ -107,6 +107,7 @@ class FileRead(Body):
     complete: bool  # whether a unit's absence from it can mean silence
     columns: list[str]
     waves: list[int]  # those that it has rows of
+    delivered: list[int]  # those for which it says which arm was sent
     settles: dict[int, list[int]]  # for each open wave: the units of each arm that it gives a value
     under_way: dict[int, int]  # for each open wave: the units that it names as still pending
     overruled: int  # values that lost to a higher earlier one

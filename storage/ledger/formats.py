@@ -61,8 +61,8 @@ def _lifted_from_format_1(kind: str, fields: Stored) -> Stored:
         defaults = format_1_defaults()
         design = Design.model_validate(fields["design"], context=defaults)
         return fields | {"design": resolve(design, defaults), "defaults": defaults}
-    if kind == FileRead.kind:
-        return fields | {"reader": 1}
+    if kind == FileRead.kind:  # it recorded only the arms that were sent wrongly
+        return fields | {"reader": 1, "delivered": []}
     if kind == ListsWritten.kind:
         return fields | {"reader": 1, "reason": fields.get("reason") or ""}
     return fields

@@ -19,7 +19,7 @@ from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused
 from fieldwave.study.session import Session
 from fieldwave.study.state import Wave
-from fieldwave.tasks.audit.findings import fault, guarded, wave_of
+from fieldwave.tasks.audit.findings import Made, Remark, fault, guarded, wave_of
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.outcomes.archive import Rereading, archived
 from fieldwave.tasks.outcomes.interpret import Reading
@@ -34,8 +34,8 @@ FOLDER_CHECKS = {
 }
 
 
-def check_files(session: Session) -> list[Finding]:
-    def lists() -> Iterator[Finding]:
+def check_files(session: Session) -> list[Remark]:
+    def lists() -> Iterator[Remark]:
         for wave in session.study.waves:
             yield from guarded("lists", wave.number, partial(_check_lists, session, wave))
 
@@ -46,11 +46,14 @@ def check_files(session: Session) -> list[Finding]:
     return found
 
 
-def _check_design(session: Session) -> Iterator[Finding]:
+def _check_design(session: Session) -> Iterator[Remark]:
+    if not session.started:
+        return
     try:
         session.require_unedited()
     except InputError as error:
         yield fault("design", None, error.sentence)
+    yield Made("design", None)
 
 
 def _allowing_for_reader(found: list[Finding], reader: int) -> list[Finding]:
@@ -61,7 +64,7 @@ def _allowing_for_reader(found: list[Finding], reader: int) -> list[Finding]:
     return [finding._replace(severity="warning", message=f"{finding.message} {why}") for finding in found]
 
 
-def _check_lists(session: Session, wave: Wave) -> Iterator[Finding]:
+def _check_lists(session: Session, wave: Wave) -> Iterator[Remark]:
     study = session.study
     place = outbox.published(session.folder, wave.number)
     staged = [each for each in study.ledger.bodies(ListsWritten) if each.wave == wave.number and each.state == "staged"]
@@ -81,6 +84,7 @@ def _check_lists(session: Session, wave: Wave) -> Iterator[Finding]:
             yield from _allowing_for_reader(differences, staged[-1].reader)
         else:
             yield from differences or [fault("lists", wave.number, f"{name} has been changed since it was exported.")]
+        yield Made("lists", wave.number)
 
 
 def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[Finding]:
@@ -113,7 +117,7 @@ def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[Fin
             yield fault("lists", wave.number, message)
 
 
-def _check_outcomes(session: Session, entry: Entry[FileRead]) -> Iterator[Finding]:
+def _check_outcomes(session: Session, entry: Entry[FileRead]) -> Iterator[Remark]:
     file = entry.body
     wave = wave_of(entry)
     try:
@@ -126,6 +130,8 @@ def _check_outcomes(session: Session, entry: Entry[FileRead]) -> Iterator[Findin
     for each in readings:
         differences = guarded("outcomes", wave, partial(_outcome_differences, session, entry, each, data))
         yield from _allowing_for_reader(differences, each.body.reader)
+        if not differences:
+            yield from (Made("outcomes", number) for number in file.waves)
 
 
 def _outcome_differences(
@@ -139,6 +145,10 @@ def _outcome_differences(
         reading: Reading = Rereading(session, then, file, data, entry.body.columns)
     else:
         reading = Reading(session, then, name, data)
+        for number in sorted(set(file.body.delivered) - set(reading.waves_with_arm_sent())):
+            yield fault(
+                "outcomes", number, f"{name} does not say which arm was sent, but the ledger says that it does."
+            )
     read = pd.DataFrame(news(reading).rows).astype(logged.dtypes)
     if read.equals(logged):
         return

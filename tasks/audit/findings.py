@@ -1,6 +1,7 @@
 """What the checks of a study share."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.diagnostics.findings import Finding
@@ -8,13 +9,24 @@ from fieldwave.storage.ledger.chain import Entry
 from fieldwave.storage.ledger.entries import Body, FileRead, ListsWritten, WaveClosed, WaveDrawn, WaveVoided
 
 
+class Made(NamedTuple):
+    """A check had something to look at and ran to its end, for one wave or, where `wave` is None, for no single one."""
+
+    check: str
+    wave: int | None
+
+
+Remark = Finding | Made
+R = TypeVar("R", bound=Remark)
+
+
 def fault(check: str, wave: int | None, message: str) -> Finding:
     return Finding(check, "fault", wave, message)
 
 
-def guarded(check: str, wave: int | None, work: Callable[[], Iterator[Finding]]) -> list[Finding]:
+def guarded(check: str, wave: int | None, work: Callable[[], Iterator[R]]) -> list[R | Finding]:
     """A ledger that has been tampered with can break the replay in any way. That is a finding, not a crash."""
-    found: list[Finding] = []
+    found: list[R | Finding] = []
     try:
         found.extend(work())
     except InputError as error:

@@ -12,7 +12,7 @@ from fieldwave.storage.ledger.chain import Ledger
 from fieldwave.storage.ledger.entries import WaveDrawn
 from fieldwave.study.measures import DELIVERED
 from fieldwave.study.state import Study, Wave
-from fieldwave.tasks.audit.findings import fault, wave_of
+from fieldwave.tasks.audit.findings import Made, Remark, fault, wave_of
 from fieldwave.tasks.waves import assign
 from fieldwave.tasks.waves.due import what_is_due
 from fieldwave.tasks.waves.lists import manifest_figures
@@ -31,12 +31,14 @@ CHECKS = {
 }
 
 
-def check_chain(ledger: Ledger) -> Iterator[Finding]:
+def check_chain(ledger: Ledger) -> Iterator[Remark]:
     for entry, how in ledger.breaks():
         yield fault("chain", wave_of(entry), f"Entry {entry.seq} ({entry.kind}) {how}.")
     for place, drawn in enumerate(ledger.of(WaveDrawn), 1):
         if drawn.body.wave != place:
             yield fault("chain", place, f"Entry {drawn.seq} is called wave {drawn.body.wave}, but is wave {place}.")
+        yield Made("chain", place)
+    yield Made("chain", None)
 
 
 def check_registration(study: Study, registered: str) -> Iterator[Finding]:
@@ -44,7 +46,7 @@ def check_registration(study: Study, registered: str) -> Iterator[Finding]:
         yield fault("chain", None, "The chain does not pass through the pre-registered head before wave 1.")
 
 
-def check_manifest(ledger: Ledger, name: str, data: bytes, expected: int | None) -> Iterator[Finding]:
+def check_manifest(ledger: Ledger, name: str, data: bytes, expected: int | None) -> Iterator[Remark]:
     """`expected` is the wave that the file's place says it is for, if any."""
     manifest = json.loads(data)
     wave = int(manifest["wave"])
@@ -59,16 +61,21 @@ def check_manifest(ledger: Ledger, name: str, data: bytes, expected: int | None)
         yield fault("manifests", wave, message)
     elif any(manifest[key] != figures for key, figures in manifest_figures(ledger, entry).items()):
         yield fault("manifests", wave, f"{name} states other counts or propensities than the ledger.")
+    else:
+        yield Made("manifests", wave)
 
 
-def check_wave(study: Study, wave: Wave, key: bytes | None) -> Iterator[Finding]:
+def check_wave(study: Study, wave: Wave, key: bytes | None) -> Iterator[Remark]:
     then = study.before(wave.entry.seq)
     yield from _check_timing(then, wave)
+    yield Made("timing", wave.number)
     if problem := _wrong_rule(then, wave) or _wrong_propensities(study, then, wave):
         yield fault("probabilities", wave.number, problem)
+    yield Made("probabilities", wave.number)
     if key is None or earlier_key(key, wave.number).hex() != study.commitment:
         yield fault("keys", wave.number, "The wave's key is absent, or does not hash down to the commitment.")
     else:
+        yield Made("keys", wave.number)
         yield from _check_draw(study, then, wave, key)
 
 
@@ -115,7 +122,7 @@ def _wrong_propensities(study: Study, then: Study, wave: Wave) -> str | None:
     return None
 
 
-def _check_draw(study: Study, then: Study, wave: Wave, key: bytes) -> Iterator[Finding]:
+def _check_draw(study: Study, then: Study, wave: Wave, key: bytes) -> Iterator[Remark]:
     logged = study.ledger.rows("assignments", wave.entry.seq)
     members = logged["unit"]
     drawn = assign.choose_members(then, key)
@@ -125,15 +132,17 @@ def _check_draw(study: Study, then: Study, wave: Wave, key: bytes) -> Iterator[F
         message = f"The members or their strata differ: {extra:,} units are extra and {lacking:,} are lacking."
         yield fault("members", wave.number, message)
         return
+    yield Made("members", wave.number)
     weights = study.weights(wave)[:, : len(then.design.arms)]
     arms = assign.choose_arms(then, key, members, logged["profile"].astype(np.int64), weights)
     wrong = np.flatnonzero(arms != logged["arm"])
     if wrong.size:
         message = f"{len(wrong):,} units, such as unit {members[wrong[0]]}, have another arm than the key gives."
         yield fault("arms", wave.number, message)
+    yield Made("arms", wave.number)
 
 
-def check_delivery(study: Study) -> Iterator[Finding]:
+def check_delivery(study: Study) -> Iterator[Remark]:
     arms = study.design.arms
     assigned = study.assignments["arm"]
     sent = study.measure(DELIVERED).value
@@ -147,3 +156,5 @@ def check_delivery(study: Study) -> Iterator[Finding]:
         example = f"unit {study.assignments['unit'][first]} got {got} for '{arms[assigned[first]]}'"
         message = f"{len(own):,} units were sent another arm than assigned: {example}. They are analysed as assigned."
         yield fault("delivery", wave.number, message)
+    for file in study.files:
+        yield from (Made("delivery", number) for number in file.body.delivered)

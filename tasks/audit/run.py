@@ -6,24 +6,23 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
-
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
-from fieldwave.methods.diagnostics.findings import Finding
+from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.reports.results.audit import Audit
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.ledger import bundle as bundles
 from fieldwave.storage.ledger.chain import Ledger
-from fieldwave.storage.ledger.entries import WaveDrawn
+from fieldwave.storage.ledger.entries import WaveDrawn, WaveVoided
 from fieldwave.study.registration import registration
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 from fieldwave.tasks.audit import replay
+from fieldwave.tasks.audit.coverage import Coverage
 from fieldwave.tasks.audit.files import FOLDER_CHECKS, check_files
-from fieldwave.tasks.audit.findings import guarded
+from fieldwave.tasks.audit.findings import Remark, fault, guarded, wave_of
 
 
 class Manifest(NamedTuple):
@@ -44,7 +43,7 @@ def audit(folder: str | Path, *, manifests: Sequence[str | Path] = (), registere
         registered: The chain head in the pre-registration.
 
     Returns:
-        An Audit, whose `ok` is False if it found a fault.
+        An Audit, whose `ok` is False if it found a fault. A check that had nothing to look at is "not checked".
 
     Example:
         >>> import fieldwave, pandas as pd
@@ -55,6 +54,9 @@ def audit(folder: str | Path, *, manifests: Sequence[str | Path] = (), registere
         >>> fieldwave.audit("study", registered=hashes["chain_head"]).ok
         True
     """
+    if registered is not None and not registered.strip():
+        remedy = Phrase("Give the chain head that ", Command("register"), " printed.")
+        raise InputError(Phrase(Option("registered"), " is empty."), remedy)
     root = Path(folder)
     outside = [Manifest(Path(path)) for path in manifests]
     if bundles.is_bundle(root):
@@ -71,6 +73,8 @@ def audit_session(session: Session, outside: Sequence[Manifest] = (), registered
     own = [Manifest(path, wave) for wave, path in _own_manifests(session).items()]
     found = _ledger_findings(session.ledger, _keys(session), [*own, *outside], registered)
     found += check_files(session)
+    if not session.started:
+        found.append(fault("chain", None, "The outbox has lists, but there is no ledger."))
     return _result(session.folder.root, session.ledger, replay.CHECKS | FOLDER_CHECKS, found)
 
 
@@ -117,10 +121,10 @@ def _keys(session: Session) -> dict[int, bytes]:
 
 def _ledger_findings(
     ledger: Ledger, keys: dict[int, bytes], manifests: list[Manifest], registered: str | None
-) -> list[Finding]:
+) -> list[Remark]:
     study = Study(ledger)
 
-    def waves() -> Iterator[Finding]:
+    def waves() -> Iterator[Remark]:
         for wave in study.all_waves:
             check = partial(replay.check_wave, study, wave, keys.get(wave.number))
             yield from guarded("probabilities", wave.number, check)
@@ -135,13 +139,15 @@ def _ledger_findings(
     return found
 
 
-def _result(root: Path, ledger: Ledger, checks: dict[str, str], found: list[Finding]) -> Audit:
-    failed = {(finding.wave, finding.check) for finding in found if finding.severity == "fault"}
-    by_wave = pd.DataFrame({"wave": _wave_numbers(ledger)})
-    for check in checks:
-        if check != "design":  # which belongs to no wave
-            by_wave[check] = ["fault" if (wave, check) in failed else "passed" for wave in by_wave["wave"]]
-    result = replace(Audit.of(root.resolve().name, checks, found, by_wave), ledger_hash=ledger.head)
-    if any(check == "chain" for _, check in failed):
+def _void_waves(ledger: Ledger) -> set[int | None]:
+    return {wave_of(entry) for entry in ledger.of(WaveVoided)}
+
+
+def _result(root: Path, ledger: Ledger, checks: dict[str, str], remarks: list[Remark]) -> Audit:
+    coverage = Coverage(remarks, _wave_numbers(ledger), _void_waves(ledger))
+    found = coverage.findings
+    result = Audit.of(root.resolve().name, checks, found, coverage.by_wave(checks), coverage.gaps(checks))
+    result = replace(result, ledger_hash=ledger.head)
+    if any(finding.check == "chain" and finding.severity == "fault" for finding in found):
         return result
     return replace(result, registration=registration(Study(ledger)))

@@ -93,6 +93,7 @@ def enter_file(session: Session, arrival: Arrival) -> FileRead:
         complete=_shows_silence(reading),
         columns=[_column_name(reading, title) for title in reading.columns.values()],
         waves=[wave.number for wave in study.waves if named[wave.rows].any()],
+        delivered=reading.waves_with_arm_sent(),
         settles=settles,
         under_way=under_way,
         overruled=int((before > stated).sum()) if reading.mapping.combine == "max" else 0,

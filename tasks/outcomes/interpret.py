@@ -173,10 +173,22 @@ class Reading:
 
         return np.array([meaning(text) for text in spelling.comparable(texts)], float)
 
+    @property
+    def _arm_column(self) -> str | None:
+        """The column that says which arm was sent, if there is one."""
+        usual_titles = [title for title in ("delivered_arm", "arm") if title in self.table]
+        return self.mapping.delivered or next(iter(usual_titles), None)
+
+    def waves_with_arm_sent(self) -> list[int]:
+        """The waves for which some row says which arm was sent."""
+        if self._arm_column is None:
+            return []
+        stated = self.assignment[(self.table.text(self._arm_column) != "").to_numpy()]
+        return [wave.number for wave in self.study.waves if wave.holds(stated).any()]
+
     def misdelivered(self) -> Floats:
         """The arm that was sent (−1 if it is none of ours) where that is not the assigned one, else PENDING."""
-        usual_titles = [title for title in ("delivered_arm", "arm") if title in self.table]
-        title = self.mapping.delivered or next(iter(usual_titles), None)
+        title = self._arm_column
         if title is None:
             return np.full(len(self.table), PENDING)
         arms = self.study.design.arms

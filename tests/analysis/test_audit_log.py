@@ -143,5 +143,70 @@ def test_a_floor_that_was_mixed_in_passes_if_it_is_the_claimed_one(mixed, ok):
 def test_a_log_that_never_adapted_does_not_fit_an_adaptive_rule():
     frame = pd.DataFrame({"wave": np.arange(1200) // 200, "arm": np.arange(1200) % 2, "p": 0.5})
     frame["y"] = np.random.default_rng(0).random(1200) < 0.1 + 0.5 * frame["arm"]
-    options = {"arm": "arm", "wave": "wave", "propensity": "p", "outcome": "y"}
-    assert [fieldwave.audit_log(frame, rule=rule, **options).ok for rule in ("thompson", "uniform")] == [False, True]
+    assert [audit(frame, rule="thompson", outcome="y").ok, audit(frame, rule="uniform").ok] == [False, True]
+
+
+def results(found):
+    return dict(zip(found.checks["check"], found.checks["result"], strict=True))
+
+
+EQUAL = pd.DataFrame({"wave": np.arange(400) // 200, "arm": np.arange(400) % 2, "p": 0.5, "y": np.arange(400) // 2 % 2})
+
+
+@pytest.mark.parametrize(
+    ("frame", "options", "check"),
+    [
+        (EQUAL[:200], {"rule": "thompson", "outcome": "y"}, "rule"),
+        (EQUAL, {"rule": "thompson", "outcome": "y", "burn_in": 2}, "rule"),
+        (EQUAL.assign(y=EQUAL["y"].where(EQUAL["wave"] == 1)), {"rule": "thompson", "outcome": "y"}, "rule"),
+        (EQUAL.assign(x=EQUAL["wave"]), {"covariates": "x"}, "balance"),
+        (EQUAL, {"floor": 0}, "floor"),
+        (EQUAL.drop_duplicates(["wave", "arm"]).assign(n=100), {"count": "n"}, "constancy"),
+        (EQUAL.assign(wave=range(400)), {}, "sum"),
+        (EQUAL.assign(p=50), {}, "counts"),
+    ],
+    ids=range(8),
+)
+def test_a_check_with_nothing_to_look_at_does_not_pass(frame, options, check):
+    assert results(audit(EQUAL, rule="thompson", outcome="y", covariates="y", floor=0.1))[check] == "passed"
+    found = audit(frame, **options)
+    assert results(found)[check] == "not checked"
+    assert check in found.verdict.partition("Not checked: ")[2]
+    assert check not in set(found.findings["check"])
+
+
+@pytest.mark.parametrize(
+    ("options", "refused"),
+    [
+        ({"outcome": "y"}, "--outcome"),
+        ({"better": "lower"}, "--better"),
+        ({"reference": 0}, "--reference"),
+        ({"burn_in": 2}, "--burn-in"),
+        ({"tolerance": 0.1}, "--tolerance"),
+        ({"rule": "thompson", "outcome": "y", "reference": 0}, "--reference"),
+        ({"rule": "uniform", "burn_in": 2}, "--burn-in"),
+        ({"rule": "thompson"}, "--outcome"),
+        ({"draw": "fixed", "propensity": "own"}, "--draw"),
+    ],
+)
+def test_an_option_that_would_go_unused_is_refused(options, refused):
+    frame = EQUAL.assign(own=np.linspace(0.4, 0.6, 400))
+    assert audit(frame, better="higher", burn_in=1, tolerance=0.02).ok
+    with pytest.raises(fieldwave.InputError, match=refused):
+        audit(frame, **options)
+
+
+def test_a_claim_of_no_floor_is_held_against_the_rule():
+    frame = EQUAL.assign(y=EQUAL["arm"])
+    frame.loc[200:, "arm"] = [0] * 20 + [1] * 180
+    frame.loc[200:, "p"] = [0.1] * 20 + [0.9] * 180
+    assert audit(frame, rule="thompson", outcome="y").ok
+    assert failed(audit(frame, rule="thompson", outcome="y", floor=0)) == {"rule"}
+
+
+def test_the_command_refuses_a_logs_options_with_a_folder_and_a_folders_with_a_log(tmp_path):
+    assert "--floor is for the audit of a log" in cli("audit", tmp_path, "--floor", 0).stderr
+    EQUAL.to_csv(tmp_path / "log.csv")
+    command = ["audit", tmp_path / "log.csv", "--arm", "arm", "--wave", "wave", "--propensity", "p"]
+    assert "--registered is for the audit of a folder" in cli(*command, "--registered", "").stderr
+    assert "--registered is empty" in cli("audit", tmp_path, "--registered", "").stderr

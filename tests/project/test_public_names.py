@@ -94,7 +94,7 @@ def test_an_arm_is_given_as_it_stands_in_its_column(arms):
     assert fieldwave.analyze(coded, reference=second, **options).contrasts["estimate"].equals(expected)
     expected = fieldwave.evaluate_policy(named, policy="b", against="a", **by_name)["estimate"]
     assert fieldwave.evaluate_policy(coded, policy=second, against=first, **options)["estimate"].equals(expected)
-    assert fieldwave.audit_log(coded, rule="uniform", reference=first, **options).ok
+    assert fieldwave.audit_log(coded, rule="control_augmented", reference=first, **options).ok
 
 
 def test_none_stands_for_the_default_and_one_path_for_a_list(field):

@@ -12,7 +12,7 @@ import pandas as pd
 from pydantic_core import CoreSchema, core_schema
 
 from fieldwave.reports import tables
-from fieldwave.storage.files import write_bytes
+from fieldwave.storage.file_sets import FileSet
 from fieldwave.storage.tables.writers import to_csv
 
 TYPESET_ROWS = 5000  # longer tables come as CSV only
@@ -74,17 +74,21 @@ class Document:
         return render(self.template, self)
 
     def save(self, folder: str | Path) -> Path:
-        """Write the page, its JSON and its tables (CSV, Markdown, LaTeX) into `folder`, and return the page's path."""
-        folder = Path(folder)
-        page = self.to_html()
+        """Write the page, its JSON and its tables (CSV, Markdown, LaTeX) into `folder`, and return the page's path.
+
+        The tables of an earlier such page that this one lacks are removed, unless they have been edited.
+        """
+        files = {}
         prefix = "" if self.page == "report" else f"{self.page}_"
         for name, table in self.tables().items():
-            write_bytes(folder / f"{prefix}{name}.csv", to_csv(table))
+            files[f"{prefix}{name}.csv"] = to_csv(table)
             if len(table) <= TYPESET_ROWS:
-                write_bytes(folder / "tables" / f"{prefix}{name}.md", tables.to_markdown(table).encode())
-                write_bytes(folder / "tables" / f"{prefix}{name}.tex", tables.to_latex(table).encode())
-        write_bytes(folder / f"{self.page}.json", self.to_json().encode())
-        return write_bytes(folder / f"{self.page}.html", page.encode())  # last, so that it vouches for the rest
+                files[f"tables/{prefix}{name}.md"] = tables.to_markdown(table).encode()
+                files[f"tables/{prefix}{name}.tex"] = tables.to_latex(table).encode()
+        files[f"{self.page}.json"] = self.to_json().encode()
+        files[f"{self.page}.html"] = self.to_html().encode()  # last, so that it vouches for the rest
+        FileSet(Path(folder), self.page).replace(files)
+        return Path(folder) / f"{self.page}.html"
 
     def _repr_html_(self) -> str:
         return f'<iframe sandbox style="width:100%;height:48em;border:0" srcdoc="{escape(self.to_html())}"></iframe>'

@@ -1,0 +1,54 @@
+"""Files that are written together, such as a report's, in a folder that may hold the user's own files too."""
+
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from fieldwave.storage.files import read_bytes, sha256, write_bytes
+
+
+class _Listing(BaseModel, defer_build=True):
+    fieldwave: str  # the version that wrote the files
+    files: dict[str, str]  # each one's hash, by its path within the folder
+
+
+class FileSet:
+    """A hidden file lists what was last written under `name`, so that nothing else is ever removed."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder = folder
+        self._listing_file = folder / f".{name}-files.json"
+
+    def replace(self, files: Mapping[str, bytes]) -> None:
+        """Write these, in their order. The earlier set's other files are removed, unless they have been changed."""
+        for name in self._listing().files.keys() - files.keys():
+            if self.unchanged(name) is not None:
+                (self.folder / name).unlink(missing_ok=True)
+        hashes = {name: sha256(data) for name, data in files.items()}
+        listing = _Listing(fieldwave=version("fieldwave"), files=hashes)
+        write_bytes(self._listing_file, listing.model_dump_json(indent=1).encode())
+        for name, data in files.items():
+            write_bytes(self.folder / name, data)
+
+    def is_whole(self) -> bool:
+        """Whether this version of fieldwave wrote the set, and none of its files is gone."""
+        listing = self._listing()
+        return listing.fieldwave == version("fieldwave") and all(
+            (self.folder / name).is_file() for name in listing.files
+        )
+
+    def unchanged(self, name: str) -> bytes | None:
+        """The content of one of the set's files, if it is as it was written."""
+        path = self.folder / name
+        if not path.is_file() or not path.resolve().is_relative_to(self.folder.resolve()):
+            return None
+        data = read_bytes(path)
+        return data if sha256(data) == self._listing().files.get(name) else None
+
+    def _listing(self) -> _Listing:
+        try:
+            return _Listing.model_validate_json(self._listing_file.read_bytes())
+        except (FileNotFoundError, NotADirectoryError, ValidationError):
+            return _Listing(fieldwave="", files={})

@@ -30,6 +30,11 @@ def _with_propensity(options: dict[str, Any]) -> dict[str, Any]:
     return given(options | {"propensity": names[0] if len(names) == 1 else names})
 
 
+def _refuse(options: list[str], use: str) -> None:
+    if options:
+        raise InputError(Phrase(Option(options[0]), f" is for the audit of {use}."), "Leave it out.")
+
+
 @example("report my-study --level 0.9")
 @folder
 @reference
@@ -37,8 +42,14 @@ def _with_propensity(options: dict[str, Any]) -> dict[str, Any]:
 @margin
 @as_json
 def report(folder: Path, as_json: bool, **options: Any) -> None:
-    """Write reports/report.html from the waves that are complete."""
-    show(fieldwave.report(folder, **given(options)), as_json, folder / "reports" / "report.html")
+    """Write reports/report.html from the waves that are complete.
+
+    With another reference, level or margin than the design's, the report goes into a folder of its own in reports/.
+    """
+    from fieldwave.tasks.reporting.variants import place_of
+
+    result = fieldwave.report(folder, **given(options))
+    show(result, as_json, place_of(result, folder / "reports") / "report.html")
 
 
 @example("analyze log.dta --outcome y --arm treatment --wave date --out results")
@@ -93,7 +104,7 @@ def analyze(file: Path, out: Path | None, as_json: bool, **options: Any) -> None
 @count
 @click.option("--draw", type=click.Choice(["fixed", "independent"]), help="The claimed kind of draw.")
 @click.option("--floor", type=float, help="The claimed floor.")
-@click.option("--rule", help="The claimed rule; needs --outcome.")
+@click.option("--rule", help="The claimed rule. Each but uniform needs --outcome.")
 @click.option("--outcome", metavar="C", help="What the rule learned from.")
 @better
 @click.option("--reference", metavar="ARM", help="The control, for control_augmented.")
@@ -106,19 +117,21 @@ def audit(
 ) -> None:
     """Replay an experiment or a bundle, or test anyone's logged propensities."""
     options = _with_propensity(options)
-    if source.is_dir() and not options:
+    if source.is_dir():
+        _refuse(list(options), f"a log, but {source} is a folder")
         result = fieldwave.audit(source, manifests=manifests, registered=registered)
         out = out or (source / "reports" if (source / "experiment.yaml").exists() else None)
-    elif source.is_dir() or manifests or registered or not {"arm", "wave", "propensity"} <= set(options):
-        needed = Phrase(Option("arm"), ", ", Option("wave"), " and ", Option("propensity"))
-        raise InputError(Phrase(f"{source}: audit takes an experiment's folder, or a file with ", needed, "."))
     else:
+        _refuse(list(given({"manifest": manifests, "registered": registered})), f"a folder, but {source} is not one")
+        if not {"arm", "wave", "propensity"} <= set(options):
+            needed = Phrase(Option("arm"), ", ", Option("wave"), " and ", Option("propensity"))
+            raise InputError(Phrase(f"{source}: audit takes an experiment's folder, or a file with ", needed, "."))
         result = fieldwave.audit_log(source, **options)
     page = result.save(out) if out else None
     if as_json:
         click.echo(result.to_json())
     else:
-        for line in result.finding_lines():
+        for line in result.finding_lines() + result.gap_lines():
             click.echo(line)
         click.echo(f"{result.verdict} Report: {page}" if page else result.verdict)
     raise SystemExit(0 if result.ok else 1)

@@ -5,8 +5,8 @@ from pathlib import Path
 from prefect import flow
 
 from fieldwave.flows.hosting.steps import step
-from fieldwave.storage.files import read_bytes
 from fieldwave.study.session import Session
+from fieldwave.tasks.reporting.current import is_current
 
 
 @flow(name="fieldwave-final-inference", persist_result=False)
@@ -21,8 +21,7 @@ def final_flow(folder: str) -> str:
 
 
 def write_report(session: Session) -> Path:
-    """Run the final flow, unless the report already describes this very ledger."""
-    page = session.folder.reports / "report.html"
-    if page.exists() and session.ledger.head.encode() in read_bytes(page):
-        return page
+    """Run the final flow, unless reports/ already has what it would write."""
+    if is_current(session):
+        return session.folder.reports / "report.html"
     return Path(final_flow(str(session.folder.root)))

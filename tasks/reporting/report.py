@@ -13,7 +13,7 @@ from fieldwave.reports.results.analysis import Result
 from fieldwave.reports.results.panel import PanelResult
 from fieldwave.reports.results.record import Record
 from fieldwave.reports.results.report import Report
-from fieldwave.storage.files import write_bytes
+from fieldwave.storage.file_sets import FileSet
 from fieldwave.storage.tables import writers
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
@@ -21,6 +21,7 @@ from fieldwave.study.unit_data import unit_data
 from fieldwave.tasks.audit.run import audit_session
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.reporting import account
+from fieldwave.tasks.reporting.variants import Variant, place_of
 
 LARGEST_STATA = 2_000_000  # rows; beyond that the data come as Parquet and CSV only
 
@@ -33,11 +34,15 @@ def report(
 
     Before the study has ended, the intervals are confidence sequences, which allow for looking early.
 
+    With another reference, level or margin than the design's, the result is a variant. It says that it is not the
+    registered analysis, and goes into a folder of its own, such as reports/variant-level-0.9/.
+
     Args:
         folder: The study's folder.
-        reference: The arm that the others are compared with. By default the control, or else the first arm.
+        reference: The arm that the others are compared with. By default the control, or else the first arm. A rollout
+            takes no other.
         level: Of the intervals. By default the design's.
-        margin: The difference that the p-values test. By default the design's.
+        margin: The difference that the p-values test. By default the design's. A rollout takes no other.
 
     Returns:
         A Result or, for a rollout, a PanelResult.
@@ -74,9 +79,11 @@ def estimate(
     if margin is None:
         margin = design.analysis.margin
     check_question(level, margin)
-    reference = reference or design.reference
+    if reference is None:
+        reference = design.reference
     if reference not in design.arms:
         raise InputError(f"'{reference}' is not an arm.", suggest(reference, design.arms))
+    variant = Variant.of(design, reference, level, margin)
     audit = audit_session(session)
     request = Request(
         about=account.about(study, session.now),
@@ -87,15 +94,16 @@ def estimate(
         warnings=account.warnings(study, audit) + absent_columns(study),
     )
     result = kind_of(design).analyse(study, request)
-    return result.with_section(Record(account.changes(study), audit))
+    result = result.with_section(Record(account.changes(study), audit))
+    return variant.marked(result) if variant else result
 
 
 def publish(session: Session, result: Report) -> Path:
     """Write the unit-level data and then the report. Returns the page's path."""
-    folder = session.folder.reports
+    folder = place_of(result, session.folder.reports)
     data = unit_data(session.study, kind_of(session.design).more_data(session.study))
-    write_bytes(folder / "data.parquet", writers.to_parquet(data))
-    write_bytes(folder / "data.csv", writers.to_csv(data))
+    files = {"data.parquet": writers.to_parquet(data), "data.csv": writers.to_csv(data)}
     if len(data) <= LARGEST_STATA:
-        write_bytes(folder / "data.dta", writers.to_stata(data))
+        files["data.dta"] = writers.to_stata(data)
+    FileSet(folder, "data").replace(files)
     return result.save(folder)

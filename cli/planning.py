@@ -45,7 +45,7 @@ def numbers(name: str, help: str) -> Option:
 @as_json
 def plan(folder: Path, dask: str | None, as_json: bool, **options: Any) -> None:
     """Simulate designs before fielding one, and write reports/plan.html."""
-    if dask:
+    if dask is not None:
         result = fieldwave.plan_on_dask(folder, dask, **given(options))
     else:
         with progress_bar("Simulating") as advance:

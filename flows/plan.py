@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
+from fieldwave.design.phrases import Option, Phrase
 from fieldwave.flows.hosting.client import hosted
 from fieldwave.flows.hosting.steps import step
 from fieldwave.methods.simulation.performance import Sums
@@ -68,6 +69,10 @@ def plan_on_dask(folder: str | Path, address: str = "local", **options: Any) -> 
         from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
         raise InputError("Dask needs the optional extra: install fieldwave with [dask].") from None
+    if not address.strip():
+        raise InputError("The address of the Dask scheduler is empty.", "Give one such as tcp://HOST:8786, or local.")
+    if "runner" in options:
+        raise InputError(Phrase(Option("runner"), " has no use here, as Dask runs the jobs."), "Leave it out.")
     if not isinstance(options.get("pilot"), str | Path | None):
         raise InputError("Give the pilot as a file: a flow's parameters are stored in Prefect's database.")
     local = {

@@ -16,6 +16,7 @@ from prefect.types.entrypoint import EntrypointType
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
+from fieldwave.design.phrases import Option, Phrase
 from fieldwave.flows.audit import audit_flow
 from fieldwave.flows.hosting.client import address_of, hosted
 from fieldwave.flows.hosting.server import LocalServer
@@ -24,6 +25,7 @@ from fieldwave.flows.wave import wave_flow
 from fieldwave.storage.files import sha256
 from fieldwave.study.session import Session
 
+PORT = 4200
 ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
 
 
@@ -53,7 +55,7 @@ def serve(
     folder: str | Path,
     *,
     every: timedelta = timedelta(minutes=15),
-    port: int = 4200,
+    port: int = PORT,
     say: Callable[[str], None] = print,
 ) -> None:
     """Keep a study going: run now and at each slot of its calendar, and audit daily, until interrupted.
@@ -77,10 +79,13 @@ def serve(
     """
     if every <= timedelta(0) or not 0 <= port <= 65535:
         raise InputError("every must be a positive duration, and the port from 0 to 65535.")
+    configured = get_current_settings().api.url
+    if configured and port != PORT:
+        cause = Phrase(Option("port"), " is for a local Prefect server, but Prefect is set to use another.")
+        raise InputError(cause, "Leave it out, or unset PREFECT_API_URL.")
     root = Path(folder).resolve()
     design = Session(root).written
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
-    configured = get_current_settings().api.url
     with (
         nullcontext(configured) if configured else local_server(port) as url,
         temporary_settings({"api.url": url}),

@@ -32,6 +32,7 @@ def plan_contextual(design: Design, request: PlanRequest) -> Plan:
     The truth is a linear model for each arm fitted to the pilot, with the pilot's people and residuals resampled.
     """
     source = require_pilot_alone(request)
+    request.refuse(["effect"], "It is for rollouts only. Here the effects are fitted to the pilot.")
     replicates = request.replicates or REPLICATES
     _require_plain_roster(design)
     require_affordable(design, replicates, MAX_UNITS)

@@ -1,9 +1,10 @@
 """What a user asks of a plan."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
 
 from fieldwave.design.errors import InputError
+from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.simulation.performance import Sums
 from fieldwave.methods.simulation.search import AIMS
 from fieldwave.planning.jobs import Progress, Runner, Work, no_progress, on_all_cores, run_all
@@ -48,6 +49,19 @@ class PlanRequest:
         if self.aim not in (None, *AIMS) or not power_in_range:
             raise InputError(f"aim is one of {', '.join(AIMS)}, and power is between 0.1 and 0.99.")
 
+    def refuse(self, names: Collection[str], why: str) -> None:
+        """Raise for the first of these options that is not at its default. `why` is a sentence."""
+        for option in fields(self):
+            if option.name in names and not _is_default(getattr(self, option.name), option.default):
+                raise InputError(Phrase(Option(option.name), " has no use in this plan."), why)
+
     def simulate(self, batches: Sequence[Sequence[Work]]) -> list[Sums]:
         """The merged results of each batch of jobs, run by this request's runner."""
         return run_all(batches, self.runner, self.progress)
+
+
+def _is_default(value: object, default: object) -> bool:
+    """An empty list is as good as an empty tuple, and a list of one as good as its item."""
+    if default is not None and isinstance(value, Sequence):
+        return list(value) == [default] or tuple(value) == default
+    return value == default

@@ -43,6 +43,7 @@ def plan_shared(design: Design, request: PlanRequest) -> Plan:
 
     An aim also searches for a better design than those named, and a power for the size that reaches it.
     """
+    request.refuse(["effect"], "It is for rollouts only. Here the arms' true means give the effects.")
     truth, description = state_truth(design, request)
     replicates = request.replicates or REPLICATES
     aim = request.aim or ("prove" if design.control else "best")

@@ -142,9 +142,10 @@ def _check_groups(design: Design, request: PlanRequest) -> None:
         raise InputError(
             Phrase("With rule.by_stratum, give each stratum's base level by ", Option("strata_shifts"), ".")
         )
-    if bool(design.roster.cluster) != bool(request.cluster_size):
+    if bool(design.roster.cluster) != (request.cluster_size is not None):
         raise InputError(Phrase(cluster_size, " (with ", icc, ") goes with a design that has clusters."))
-    if not 0 <= request.icc < 1 or not 1 <= (request.cluster_size or 1) <= 1000:
+    size_in_range = request.cluster_size is None or 1 <= request.cluster_size <= 1000
+    if not 0 <= request.icc < 1 or not size_in_range:
         raise InputError(Phrase(icc, " is from 0 to below 1, and ", cluster_size, " from 1 to 1,000."))
     if request.icc and not request.cluster_size:
         raise InputError(Phrase(icc, " needs ", cluster_size, ", and a design that has clusters."))

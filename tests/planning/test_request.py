@@ -27,6 +27,17 @@ def test_a_request_has_the_options_and_defaults_of_plan():
     [
         (plan_shared, {}, "either --truth, with one mean for each arm, or --pilot FILE"),
         (plan_shared, {"truth": RATES, "icc": 0.1}, "--icc needs --cluster-size"),
+        (plan_shared, {"truth": RATES, "effect": 0}, "--effect has no use"),
+        (plan_shared, {"truth": RATES, "cluster_size": 0}, "goes with a design that has clusters"),
+        (plan_contextual, {"pilot": "pilot.csv", "effect": 1}, "--effect has no use"),
+        (plan_contextual, {"pilot": "pilot.csv", "icc": 0.1}, "--icc has no use"),
+        (plan_contextual, {"pilot": "pilot.csv", "sd": 0}, "--sd has no use"),
+        (plan_rollout, {"pilot": "pilot.csv", "effect": 1, "icc": 0.1}, "--icc has no use"),
+        (
+            plan_rollout,
+            {"pilot": "pilot.csv", "missing": [0.0], "strata_shifts": [], "icc": 0},
+            "planned with --effect",
+        ),
         (plan_contextual, {}, "give --pilot, and no other truth"),
         (plan_contextual, {"pilot": "pilot.csv", "aim": "best"}, "give --pilot, and no other truth"),
         (plan_rollout, {"pilot": "pilot.csv", "effect": 1, "drift": 0.1}, "give --pilot, and no other truth"),

@@ -107,6 +107,7 @@ class FileRead(Body):
     complete: bool  # whether a unit's absence from it can mean silence
     columns: list[str]
     waves: list[int]  # those that it has rows of
+    delivered: list[int]  # those for which it says which arm was sent
     settles: dict[int, list[int]]  # for each open wave: the units of each arm that it gives a value
     under_way: dict[int, int]  # for each open wave: the units that it names as still pending
     overruled: int  # values that lost to a higher earlier one
@@ -116,6 +117,16 @@ class FileRead(Body):
     stray_lines: list[int]  # the first few
     changed: int  # earlier values that it replaced
     units: int  # assignments that it has news of
+
+
+class FileReread(Body):
+    """An archived file, read again for secondary outcomes that an amendment added. Its rows are of those alone."""
+
+    kind = "reread"
+
+    file: int  # the entry of its first reading
+    columns: list[str]
+    reader: int
 
 
 class WaveClosed(Change):
@@ -165,7 +176,7 @@ class Scrubbed(Body):
 BODIES: dict[str, type[Body]] = {
     body.kind: body
     for body in (
-        *(Started, DesignSet, RosterRead, WaveDrawn, ListsWritten, FileRead, WaveClosed),
+        *(Started, DesignSet, RosterRead, WaveDrawn, ListsWritten, FileRead, FileReread, WaveClosed),
         *(WaveVoided, Paused, Resumed, Finished, Erased, Scrubbed),
     )
 }

@@ -15,6 +15,7 @@ from fieldwave.methods.panel import counterfactuals
 from fieldwave.methods.panel.twoway import Panel, lag_effects
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
+from fieldwave.reports.panel_wording import panel_summary
 from fieldwave.reports.results.panel import PanelResult
 from fieldwave.reports.results.record import Record
 from fieldwave.storage.tables.readers import FileOrFrame
@@ -86,7 +87,7 @@ def estimate_panel(
     if part is not None:
         estimates, paths = _counterfactuals(part, question, looks=len(periods))
     return PanelResult(
-        summary=wording.panel_summary(about, question.level, by_lag, estimates),
+        summary=panel_summary(about, question.level, by_lag, estimates),
         warnings=warnings,
         about=about,
         optional=Record.fields,

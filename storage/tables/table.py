@@ -14,7 +14,7 @@ from fieldwave.design.base import Condition
 from fieldwave.design.errors import InputError
 from fieldwave.design.phrases import Phrase
 from fieldwave.methods.arrays import Bools, Floats, Ints
-from fieldwave.storage.tables import spelling
+from fieldwave.storage.tables import periods, spelling
 
 ValueLabels: TypeAlias = dict[float, str]  # Stata's names for the numbers in a column
 MAX_PERIODS = 200_000
@@ -228,41 +228,41 @@ class Table:
 
     def ordered(self, column: str) -> tuple[Ints, list[str]]:
         """Like `categories`, in the order of time or number. Two spellings of one date are one category."""
+        codes, names, _ = self.timeline(column)
+        return codes, names
+
+    def timeline(self, column: str) -> tuple[Ints, list[str], list[periods.Reading]]:
+        """What `ordered` gives, and each way to read those categories as positions in time."""
         codes, names = self.categories(column, MAX_PERIODS)
-        stored = self._stored(column)
-        if pd.api.types.is_numeric_dtype(stored) or getattr(stored.dtype, "ordered", False):
-            return codes, names
         texts = pd.Series(names, dtype="str")
-        reading, *others = self._sort_keys(column, codes, texts)
-        unknown = np.isnan(reading)
-        if unknown.any():
-            cause = f"the order of '{column}' is unknown"
-            remedy = "Write every value as a number, or as a date like 2027-03-01."
-            self.refuse(unknown[codes], cause, remedy, seen=texts[unknown][:_SHOWN])
-        _, first, rank = np.unique(reading, return_index=True, return_inverse=True)
-        for other in others:
-            _, other_rank = np.unique(other, return_inverse=True)
+        try:
+            readings = self._readings(column, codes, texts)
+        except periods.Unreadable as fault:
+            self.refuse(fault.which[codes], fault.cause, fault.remedy, seen=texts[fault.which][:_SHOWN])
+        _, first, rank = np.unique(readings[0].positions, return_index=True, return_inverse=True)
+        for other in readings[1:]:
+            _, other_rank = np.unique(other.positions, return_inverse=True)
             differs = other_rank != rank
             if differs.any():
                 cause = f"the dates in '{column}' could be day first or month first, which changes their order"
                 self.refuse(differs[codes], cause, "Write them like 2027-03-01.", seen=texts[differs][:_SHOWN])
-        return rank[codes], [names[index] for index in first]
+        in_order = [periods.Reading(positions[first], unit) for positions, unit in readings]
+        return rank[codes], [names[index] for index in first], in_order
 
-    def _sort_keys(self, column: str, codes: Ints, texts: pd.Series) -> list[Floats]:
-        """For each way to read the column's categories, a number by which to sort each one; NaN where it has none."""
-        if texts.str.fullmatch(r"[+-]?\d+([.,]\d+)?").all():
-            values = texts.str.replace(",", ".").astype(float).to_numpy()
-            repeated = pd.Series(values).duplicated(keep=False).to_numpy()
-            alike = repeated & (values % 1 != 0)  # such as 1.1 and 1.10
-            if alike.any():
-                cause = f"two values of '{column}' are the same number"
-                self.refuse(alike[codes], cause, "Number them 1, 2, 3.", seen=texts[alike][:_SHOWN])
-            return [values]
-        if _numbered_alike(texts):  # then they are in order already, and only "Wave 1" and "wave 1" are to be merged
-            keys = pd.Series([str(spelling.natural(text)) for text in texts.tolist()])
-            ranks, _ = pd.factorize(keys)
-            return [ranks.astype(float)]
-        return spelling.moments(texts)
+    def _readings(self, column: str, codes: Ints, texts: pd.Series) -> list[periods.Reading]:
+        """Of the column's categories: from their texts, or from the numbers that are stored behind them."""
+        stored = self._stored(column)
+        labelled = self.position(column) in self.labels
+        if getattr(stored.dtype, "ordered", False):
+            stored = stored.cat.codes
+            labelled = True
+        if not pd.api.types.is_numeric_dtype(stored):
+            return periods.from_names(texts, column)
+        numbers = np.empty(len(texts))
+        numbers[codes] = stored
+        if labelled:
+            return periods.from_codes(numbers, texts, column)
+        return [periods.from_numbers(numbers, column)]
 
     def times(self, column: str, day_first: bool | None) -> Floats:
         """Seconds since 1970, from dates or Unix times; NaN where unreadable."""
@@ -312,11 +312,3 @@ def _category_order(stored: pd.Series, codes: Ints, names: list[str]) -> Ints:
     keys = [(spelling.natural(name), name) for name in names]
     order = sorted(range(len(names)), key=lambda index: keys[index])
     return np.array(order, int)
-
-
-def _numbered_alike(texts: pd.Series) -> bool:
-    """Whether the texts differ only in their numbers, as "wave 1" and "Wave 2" do, or "2027-W09" and "2027-W10"."""
-    if not texts.str.fullmatch(r"\D*\d+|\d{4}\W?[WwQq]\d+").all():
-        return False
-    words = texts.str.lower().str.replace(r"[\d\s]+", "", regex=True)
-    return bool(words.nunique() == 1)

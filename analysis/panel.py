@@ -1,18 +1,22 @@
 """Analyse a staggered rollout: our own, or anyone's panel."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from fieldwave.analysis import panel_tables
 from fieldwave.analysis.options import check_question
-from fieldwave.analysis.read_panel import read_panel
+from fieldwave.analysis.read_panel import PanelFile, read_panel
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
-from fieldwave.methods.arrays import Bools, Floats
-from fieldwave.methods.inference.statistic import Normal, Question
-from fieldwave.methods.panel import counterfactuals
-from fieldwave.methods.panel.twoway import Panel, lag_effects
+from fieldwave.design.messages import counted, those_that_apply
+from fieldwave.design.phrases import Option, Phrase
+from fieldwave.methods.arrays import Bools
+from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.panel.timing import Timing, observed_timing
+from fieldwave.methods.panel.twoway import Panel
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.panel_wording import panel_summary
@@ -20,8 +24,8 @@ from fieldwave.reports.results.panel import PanelResult
 from fieldwave.reports.results.record import Record
 from fieldwave.storage.tables.readers import FileOrFrame
 
-COLUMNS = ["estimate", "se", "z", "p", "ci_low", "ci_high"]
 MOST_LAGS = 20
+_NUMBER_THEM = "To count only the file's own periods, number them 1, 2, 3."
 
 
 @validated
@@ -33,10 +37,10 @@ def analyze_panel(
     Args:
         data: A DataFrame or the path of a file, with one row for each unit and period.
         unit: The column that says who or what is observed.
-        period: The column of the period, as numbers or dates.
+        period: The column of the period, as numbers, dates, or names such as 2025m6 and 2025q2.
         outcome: The outcome's column. A blank is a gap.
         treated: A column that is 0 before the unit starts treatment, and 1 from then on.
-        lags: For how many periods after the start the effect may still change.
+        lags: For how many periods of the calendar after the start the effect may still change.
         level: Of the intervals.
 
     Returns:
@@ -52,112 +56,102 @@ def analyze_panel(
         [2.0, 2.0, 2.0, 2.0]
     """
     check_question(level)
-    name, panel, periods = read_panel(data, unit, period, outcome, treated)
-    if not 0 <= lags <= min(len(periods) - 2, MOST_LAGS):
-        raise InputError(f"lags must be from 0 to {MOST_LAGS}, and {name} needs at least lags + 2 periods.")
-    treated_throughout = panel.treated[:, 0]  # when these started is unknown, and so are their first lags
-    panel.outcome[treated_throughout, :lags] = np.nan
-    about = About(Path(name).name, outcome, binary=False, lower=False)
-    result = estimate_panel(panel, periods, lags, Question(level), about)
+    file = read_panel(data, unit, period, outcome, treated)
+    _check_lags(file, period, lags)
+    timing = observed_timing(file.panel.treated, file.spacing.places, file.recorded)
+    if file.spacing.doubt:
+        timing = timing._replace(start_seen=np.zeros_like(timing.start_seen))
+    about = About(Path(file.name).name, outcome, binary=False, lower=False)
+    result = estimate_panel(file.panel, timing, file.periods, lags, Question(level), about)
     if result.estimates.empty and result.lags.empty:
-        raise InputError(
-            f"{name}: no effect can be told from the periods' own changes.",
-            "Some units must start treatment while others are untreated.",
-        )
-    return result
+        remedy = "Some units must start treatment while others are untreated."
+        if lags:
+            remedy += " Each lag also needs units whose start was seen, so try fewer lags."
+        raise InputError(f"{file.name}: no effect can be told from the periods' own changes.", remedy)
+    warnings = _about_the_calendar(file, timing, period, lags) + result.warnings
+    return replace(result, warnings=warnings, period_length=file.spacing.length)
+
+
+def _check_lags(file: PanelFile, period: str, lags: int) -> None:
+    if not 0 <= lags <= min(len(file.periods) - 2, MOST_LAGS):
+        cause = f"lags must be from 0 to {MOST_LAGS}, and {file.name} needs at least lags + 2 periods."
+        raise InputError(cause, "Ask for fewer lags, or give more periods.")
+    if lags and file.spacing.doubt:
+        cause = f"{file.name}: lags cannot be counted, as the values of '{period}' {file.spacing.doubt}."
+        remedy = Phrase("Write them like 2027-03-01 or 2027q1, or leave out `", Option("lags"), "`. ", _NUMBER_THEM)
+        raise InputError(cause, remedy)
+
+
+def _about_the_calendar(file: PanelFile, timing: Timing, period: str, lags: int) -> list[str]:
+    places, length, doubt = file.spacing
+    if doubt:
+        return [f"There are no paths by time since the start, as the values of '{period}' {doubt}. {_NUMBER_THEM}"]
+    absent = int(places[-1]) + 1 - len(places)
+    before_gap = file.periods[int(np.diff(places).argmax())]
+    steps = f", in steps of {length}" if length else ""
+    holes = (
+        f"The file lacks {counted(absent, 'period')} of the calendar{steps}; the longest gap follows {before_gap}. "
+        f"Time since the start includes such gaps. {_NUMBER_THEM}"
+    )
+    unseen = int((file.panel.treated.any(1) & ~timing.start_seen).sum())
+    left_out = "The paths leave out such units"
+    if lags:
+        left_out += f", and the effects by lag leave out {counted(lags, 'period')} from that row on"
+    starts = (
+        f"The start of {counted(unseen, 'unit')} was not seen, as no row shows the period just before the first "
+        f"treated row. {left_out}."
+    )
+    return those_that_apply([(absent, holes), (unseen, starts)])
 
 
 def estimate_panel(
-    panel: Panel, periods: list[str], lags: int, question: Question, about: About, variance_from: Bools | None = None
+    panel: Panel,
+    timing: Timing,
+    periods: list[str],
+    lags: int,
+    question: Question,
+    about: About,
+    variance_from: Bools | None = None,
 ) -> PanelResult:
-    """`variance_from` names the units whose residuals give the errors by lag, if not all of them may."""
+    """`variance_from` names the units whose residuals give the errors by lag, if not all of them may.
+
+    A unit or a period without any outcome counts only in the table of adoption.
+    """
+    seen = ~np.isnan(panel.outcome)
+    rows = np.asarray(seen.any(1))
+    columns = np.asarray(seen.any(0))
+    observed = Panel(panel.outcome[rows][:, columns], panel.treated[rows][:, columns])
+    timing = timing.part(rows, columns)
+    if variance_from is not None:
+        variance_from = variance_from[rows]
+    by_lag = panel_tables.by_lag(observed, timing, lags, question, variance_from)
+    by_method = panel_tables.by_method(observed, timing, question)
     warnings = [wording.why_sequences(about)] if about.sequential else []
-    by_lag = pd.DataFrame(columns=["lag", *COLUMNS])
-    if found := lag_effects(panel, lags, variance_from):
-        by_lag = _table(found, question, lag=[*map(str, range(lags + 1)), "total"])
-        if _too_few_clusters(panel):
-            by_lag[COLUMNS[1:]] = np.nan
-            warnings.append(
-                "Effects by lag have no intervals: clustered errors need more treated and comparison units."
-            )
-    part, left_out = _comparable(panel)
-    warnings += _gaps(panel, part) + left_out
-    estimates = pd.DataFrame(columns=["method", *COLUMNS, "errors"])
-    paths = pd.DataFrame()
-    if part is not None:
-        estimates, paths = _counterfactuals(part, question, looks=len(periods))
     return PanelResult(
-        summary=panel_summary(about, question.level, by_lag, estimates),
-        warnings=warnings,
+        summary=panel_summary(about, question.level, by_lag.table, by_method.table),
+        warnings=warnings + _gaps(seen) + by_lag.warnings + by_method.warnings,
         about=about,
         optional=Record.fields,
         units=len(panel.outcome),
         periods=len(periods),
         level=question.level,
-        estimates=estimates,
-        lags=by_lag,
+        margin=question.margin,
+        estimates=by_method.table,
+        lags=by_lag.table,
         adoption=pd.DataFrame({"period": periods, "treated": panel.treated.sum(0), "share": panel.treated.mean(0)}),
-        paths=paths,
+        paths=by_method.paths,
     )
 
 
-def _table(statistic: Normal, question: Question, **labels: object) -> pd.DataFrame:
-    return pd.DataFrame(labels | statistic.infer(question)._asdict())[[*labels, *COLUMNS]]
-
-
-def _gaps(panel: Panel, part: Panel | None) -> list[str]:
-    gaps = int(np.isnan(panel.outcome).sum())
-    if not gaps:
-        return []
-    warning = f"{gaps:,} of {panel.outcome.size:,} cells have no outcome."
-    if part is not None and np.isnan(part.outcome).any():
-        warning += " Synthetic control and synthetic DiD need all of theirs."
-    return [warning]
-
-
-def _too_few_clusters(panel: Panel) -> bool:
-    """Of units that are treated, or of units that start at another time than the first of those."""
-    ever = panel.treated.any(1)
-    unlike = (panel.treated != panel.treated[ever.argmax()]).any(1)
-    return bool(min(ever.sum(), unlike.sum()) < counterfactuals.FEW_TREATED // 2)
-
-
-def _comparable(panel: Panel) -> tuple[Panel | None, list[str]]:
-    """The periods in which some units are still untreated, and the units with two untreated outcomes in them."""
-    untreated = ~panel.treated & ~np.isnan(panel.outcome)
-    units = untreated.sum(1) >= 2
-    periods = untreated[units].sum(0) >= 2
-    part = Panel(panel.outcome[units][:, periods], panel.treated[units][:, periods])
-    treated_cells = part.treated & ~np.isnan(part.outcome)
-    never_treated = ~part.treated.any(1)
-    if not treated_cells.any() or never_treated.sum() < 2:
-        return None, []
-    if units.all() and periods.all():
-        return part, []
-    return part, [
-        f"The counterfactual methods leave out {(~units).sum():,} units with fewer than two untreated periods, "
-        f"and {(~periods).sum():,} periods with fewer than two untreated units."
-    ]
-
-
-def _counterfactuals(panel: Panel, question: Question, looks: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each method's estimate, and its path."""
-    resampled = counterfactuals.resamples(panel)
-    rows = []
-    fits = {}
-    for method, (fit, impute) in counterfactuals.imputers(panel).items():
-        statistic = counterfactuals.estimate(panel, fit, impute, resampled)
-        statistic.looks = np.array([float(looks)])
-        rows.append(_table(statistic, question, method=[method]).assign(errors=resampled.kind))
-        fits[method] = fit
-    return pd.concat(rows, ignore_index=True), _paths(panel, fits)
-
-
-def _paths(panel: Panel, fits: dict[str, Floats]) -> pd.DataFrame:
-    """The treated units' mean outcome and counterfactuals, by periods since each one's start."""
-    ever = panel.treated.any(1)
-    start = (~panel.treated[ever]).sum(1, keepdims=True)
-    cells = pd.DataFrame({"since_start": (np.arange(panel.treated.shape[1]) - start).ravel()})
-    for name, values in ({"observed": panel.outcome} | fits).items():
-        cells[name] = values[ever].ravel()
-    return cells.dropna().groupby("since_start", as_index=False).mean()
+def _gaps(seen: Bools) -> list[str]:
+    blank_units = int((~seen.any(1)).sum())
+    blank_periods = int((~seen.any(0)).sum())
+    rest = seen[seen.any(1)][:, seen.any(0)]
+    gaps = int((~rest).sum())
+    return those_that_apply(
+        [
+            (blank_periods, f"The estimates leave out {counted(blank_periods, 'period')} without any outcome."),
+            (blank_units, f"The estimates leave out {counted(blank_units, 'unit')} without any outcome."),
+            (gaps, f"There is no outcome in {gaps:,} of {rest.size:,} cells."),
+        ]
+    )

@@ -1,23 +1,35 @@
-"""What the treated units' outcomes would have been, by four methods, and the uncertainty of the gap."""
+"""What the treated units' outcomes would have been, by four methods."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from fieldwave.methods.arrays import Floats
-from fieldwave.methods.inference.statistic import Normal
 from fieldwave.methods.panel.completion import complete
 from fieldwave.methods.panel.twoway import Panel, additive_fit
 
 Imputer = Callable[[Panel], Floats]
-GROUPS, PLACEBOS, FEW_TREATED = 20, 50, 10
 
 
 def _untreated(panel: Panel) -> np.ndarray:
     return ~panel.treated & ~np.isnan(panel.outcome)
+
+
+def identified(panel: Panel) -> Panel:
+    """Without the treated outcomes whose unit and period are linked by no chain of untreated outcomes."""
+    untreated = _untreated(panel)
+    one_links_all = untreated.all(1).any() and untreated.any(1).all()
+    if one_links_all or not untreated.size:
+        return panel
+    from scipy.sparse.csgraph import connected_components
+
+    shared_units = untreated.T @ untreated.astype(float)
+    _, group_of_period = connected_components(shared_units, directed=False)
+    group_of_unit = np.where(untreated.any(1), group_of_period[untreated.argmax(1)], -1)
+    unlinked = group_of_unit[:, None] != group_of_period
+    return Panel(np.where(unlinked, np.nan, panel.outcome), panel.treated)
 
 
 def did(panel: Panel) -> Floats:
@@ -33,7 +45,7 @@ def synthetic(panel: Panel, *, differenced: bool) -> Floats:
     controls = panel.outcome[start == panel.treated.shape[1]].T
     for first in np.unique(start[start < len(controls)]):
         own, before = panel.outcome[start == first], controls[:first]
-        noise = float(np.diff(before, axis=0).std(ddof=1)) or 1.0
+        noise = _noise(before)
         strength = (len(own) * (len(controls) - first)) ** 0.25 if differenced else 1e-6
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the reference algorithm stops at a fixed number of steps
@@ -47,6 +59,13 @@ def synthetic(panel: Panel, *, differenced: bool) -> Floats:
             )
         fit[start == first] = path + ((own - path)[:, :first] @ periods)[:, None]
     return fit
+
+
+def _noise(before: Floats) -> float:
+    """The spread of the controls' changes from one period to the next, or 1 if they show none."""
+    changes = np.diff(before, axis=0)
+    spread = float(changes.std(ddof=1)) if changes.size > 1 else 0.0
+    return spread or 1.0
 
 
 def imputers(panel: Panel) -> dict[str, tuple[Floats, Imputer]]:
@@ -64,42 +83,3 @@ def imputers(panel: Panel) -> dict[str, tuple[Floats, Imputer]]:
 
 def effect(panel: Panel, fit: Floats) -> float:
     return float(np.nanmean((panel.outcome - fit)[panel.treated]))
-
-
-class Resamples(NamedTuple):
-    kind: str
-    panels: list[Panel]
-    freedom: int
-
-
-def resamples(panel: Panel) -> Resamples:
-    """A jackknife over groups of units; with few treated units, placebos among the controls; or nothing."""
-    start = (~panel.treated).sum(1)
-    treated = np.flatnonzero(panel.treated.any(1))
-    controls = np.flatnonzero(~panel.treated.any(1))
-    if len(treated) >= FEW_TREATED and len(controls) >= 4:
-        group = np.argsort(np.lexsort((np.random.default_rng(0).random(len(start)), start))) % min(GROUPS, len(start))
-        parts = [panel.units(group != each) for each in range(group.max() + 1)]
-        return Resamples("jackknife", parts, min(len(parts), len(treated)) - 1)
-    parts = list(_placebos(panel, treated, controls)) if len(controls) >= len(treated) + 2 else []
-    return Resamples("placebo", parts, min(len(parts), len(controls)) - 1)
-
-
-def _placebos(panel: Panel, treated: np.ndarray, controls: np.ndarray) -> Iterator[Panel]:
-    random = np.random.default_rng(0)
-    picks = (
-        random.permutation(len(controls))[:PLACEBOS, None]
-        if len(treated) == 1
-        else [random.choice(len(controls), len(treated), replace=False) for _ in range(PLACEBOS)]
-    )
-    for pick in picks:
-        pretend = np.zeros_like(panel.treated[controls])
-        pretend[pick] = panel.treated[treated]
-        yield Panel(panel.outcome[controls], pretend)
-
-
-def estimate(panel: Panel, fit: Floats, impute: Imputer, resampled: Resamples) -> Normal:
-    kind, parts, freedom = resampled
-    again = np.array([effect(part, impute(part)) for part in parts])
-    variance = np.nan if not parts else again.var() * (len(parts) - 1) if kind == "jackknife" else again.var(ddof=1)
-    return Normal(np.array([effect(panel, fit)]), np.sqrt([variance]), np.ones(1), np.array([max(freedom, 1.0)]))

@@ -16,11 +16,14 @@ class PanelResult(Report):
         warnings: What to bear in mind.
         units: The number of units.
         periods: The number of periods.
+        period_length: Such as "1 month", or "5" if the periods are plain numbers. Empty if it has no name.
         level: Of the intervals.
-        estimates: The mean effect on the treated cells, by each counterfactual method.
+        margin: The effect that the p-values test.
+        estimates: The mean effect on the treated cells, by each counterfactual method. `errors` names the source
+            of the standard error, or is "none".
         lags: What each period since the start adds, and the total.
         adoption: How many units are treated in each period.
-        paths: Observed and counterfactual outcomes, by time since the start.
+        paths: Observed and counterfactual outcomes, by time since the start, of the units whose start was seen.
 
     For one of our own studies it also has `changes`, `audit` and `ledger_hash`.
     """
@@ -29,7 +32,9 @@ class PanelResult(Report):
 
     units: int
     periods: int
+    period_length: str = ""
     level: float
+    margin: float
     estimates: pd.DataFrame
     lags: pd.DataFrame
     adoption: pd.DataFrame

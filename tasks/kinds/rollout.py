@@ -5,13 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fieldwave.design.errors import InputError
+from fieldwave.design.messages import counted
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.panel.adaptive import panel_of, precise_enough, steering_half
+from fieldwave.methods.panel.timing import assigned_timing
 from fieldwave.methods.panel.twoway import Panel
 from fieldwave.study.history import history
 from fieldwave.study.state import Study, Wave
+from fieldwave.study.wave_periods import WavePeriods, wave_periods
 from fieldwave.tasks.kinds.base import Kind
 
 if TYPE_CHECKING:
@@ -42,7 +46,8 @@ class Rollout(Kind):
 
     def more_data(self, study: Study) -> dict[str, Any]:
         arm = study.assignments["arm"][study.rows_of(study.waves)]
-        return {"treated": (arm != study.design.reference_index).astype(int)}
+        period = np.repeat(wave_periods(study).places + 1, [wave.size for wave in study.waves])
+        return {"treated": (arm != study.design.reference_index).astype(int), "period": period}
 
     def cannot_amend(self, study: Study, keys: list[str]) -> str | None:
         return "a rollout's plan is fixed" if any(key.startswith(("rule", "waves")) for key in keys) else None
@@ -56,6 +61,8 @@ class Rollout(Kind):
     def analyse(self, study: Study, request: "Request") -> "Report":
         from fieldwave.analysis.panel import estimate_panel
 
+        if request.reference != study.design.reference_index:
+            raise InputError("A rollout compares treatment with its control.", "Leave out the reference.")
         settings = study.engine.parameters
         about = request.about
         # Stopping on precision looks at no effect, so it needs the split sample but no confidence sequence.
@@ -64,14 +71,26 @@ class Rollout(Kind):
         turned = _panel(study)
         panel = Panel(turned.outcome * about.sign, turned.treated)
         periods = [str(wave.number) for wave in study.waves]
-        question = Question(request.level, anytime=bool(about.sequential))
+        calendar = wave_periods(study)
+        timing = assigned_timing(panel.treated, calendar.places)
+        question = Question(request.level, request.margin, anytime=bool(about.sequential))
         variance_from = ~steering_half(len(panel.outcome)) if settings.target_se else None
-        return estimate_panel(panel, periods, settings.lags, question, about, variance_from)
+        result = estimate_panel(panel, timing, periods, settings.lags, question, about, variance_from)
+        return replace(result, warnings=_about_the_schedule(calendar) + result.warnings)
 
     def plan(self, design: Design, request: "PlanRequest") -> "Plan":
         from fieldwave.planning.rollout import plan_rollout
 
         return plan_rollout(design, request)
+
+
+def _about_the_schedule(calendar: WavePeriods) -> list[str]:
+    if calendar.off_schedule:
+        return ["Most waves came later than the schedule's next slot, so time since the start is counted in waves."]
+    empty = int(calendar.places[-1]) + 1 - len(calendar.places)
+    if empty:
+        return [f"The schedule had {counted(empty, 'slot')} with no wave. Time since the start includes such slots."]
+    return []
 
 
 def _panel(study: Study) -> Panel:

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from fieldwave.methods.inference.statistic import Question
-from fieldwave.methods.panel import counterfactuals
+from fieldwave.methods.panel import counterfactuals, resampling
 from fieldwave.methods.panel.twoway import Panel
 from fieldwave.methods.simulation.performance import mean_and_error
 from fieldwave.methods.simulation.rollouts import Job
@@ -46,8 +46,8 @@ def counterfactual_coverage(treated, runs):
     held = defaultdict(list)
     for seed in range(runs):
         panel = Panel(past_panel(40, 12, seed) + on, on)
-        resampled = counterfactuals.resamples(panel)
+        resampled = resampling.resamples(panel)
         for method, (fit, impute) in counterfactuals.imputers(panel).items():
-            found = counterfactuals.estimate(panel, fit, impute, resampled).infer(Question())
+            found = resampling.estimate(panel, fit, impute, resampled).infer(Question())
             held[method].append(found.ci_low.item() <= 1 <= found.ci_high.item())
     return {method: np.mean(each) for method, each in held.items()}

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 import fieldwave
-from tests.support.field import people
+from fieldwave.study.session import Session
+from fieldwave.tasks.reporting.report import estimate
+from tests.support.field import day, people
 from tests.support.logs import long_panel
 
 pytestmark = pytest.mark.slow
@@ -67,3 +69,42 @@ def test_plan_compares_rollouts_on_a_past_panel(field):
     error = found.designs.set_index("design")["mse"]
     assert error["optimal rollout"] < min(error["50/50 split"], error["before-after"])
     assert "linear rollout" in found.to_html()
+
+
+def built_up(study, days, blank=(), void=()):
+    """Issue a wave on each of `days`. The effect is 1 in a unit's first two weeks, and 3 from then on."""
+    began = {}
+    for number, today in enumerate(days, 1):
+        assert study.run(day(today)).action == "issued"
+        if number in void:
+            fieldwave.void(study.root, number, "Nothing was sent", day(today))
+            continue
+        began |= dict.fromkeys(study.listed(number)["id"], today)
+        rows = pd.read_csv(study.list_path(number).with_name("panel.csv"), dtype={"id": str})
+        since = today - rows["id"].map(began)
+        outcome = rows["past"] + 1 * (since >= 0) + 2 * (since >= 14) + study.random.normal(0, 1e-4, len(rows))
+        rows["outcome"] = np.nan if number in blank else outcome
+        study.drop(f"{number}.csv", rows[["id", "wave", "outcome"]], day(today, 1))
+        if number in blank:
+            fieldwave.close(study.root, number, "No survey", silence="missing", now=day(today, 2))
+    assert study.run(day(days[-1] + 1)).action == "finished"
+
+
+@pytest.mark.parametrize(
+    ("schedule", "days", "mishaps", "periods"),
+    [
+        (None, [0, 7, 7, 14, 21, 28], {"void": [2], "blank": [3]}, [1, 2, 3, 4, 5]),
+        ({"every": "7d", "start": "2026-03-02 09:00"}, [0, 7, 14, 21, 28, 35], {"void": [3]}, [1, 2, 4, 5, 6]),
+    ],
+)
+def test_lags_run_on_the_calendar_of_the_study(field, schedule, days, mishaps, periods):
+    study = field(**SCHOOLS, waves={"count": 5, "size": 40}, rule={"kind": "rollout", "lags": 2}, schedule=schedule)
+    built_up(study, days, **mishaps)
+    result = estimate(Session(study.root), margin=3)
+    assert result.lags["estimate"].tolist() == pytest.approx([1, 0, 2, 3], abs=1e-3)
+    assert (result.lags["p"] > 0.001).tolist() == [False, False, False, True]  # only the total equals the margin
+    assert "sdid" in set(result.estimates["method"])
+    assert any("1 slot with no wave" in line for line in result.warnings) == bool(schedule)
+    assert pd.read_csv(study.root / "reports" / "data.csv")["period"].unique().tolist() == periods
+    with pytest.raises(fieldwave.InputError, match="compares treatment with its control"):
+        fieldwave.report(study.root, reference="on")

@@ -84,7 +84,7 @@ def _refuse_respelt(table: Table, unit: str, row: Ints, units: list[str]) -> Non
 def _bare(name: str) -> str:
     """What the spellings of one name share. A space between digits stays, as in "1 12" and "11 2"."""
     folded = unicodedata.normalize("NFKC", name).casefold()
-    spaced = re.sub(r"[\s\u200b\ufeff]+", " ", folded)
+    spaced = re.sub(r"[\s\x00\u200b\ufeff]+", " ", folded)
     joined = re.sub(r"(?<!\d) | (?!\d)", "", spaced)
     return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", joined)
 

@@ -138,7 +138,8 @@ def test_treated_cells_that_nothing_links_to_a_comparison_are_left_out():
 
 
 @pytest.mark.parametrize(
-    ("name", "slip"), [("New York", "new york"), ("New York", "New  York"), ("New York", "NewYork"), ("007", "7")]
+    ("name", "slip"),
+    [("New York", "new york"), ("New York", "New  York"), ("New York", "NewYork"), ("a", "a\0"), ("007", "7")],
 )
 def test_a_respelt_unit_is_refused(name, slip):
     frame = staggered().astype({"id": str}).replace({"id": {"7": "seven", "0": name}})

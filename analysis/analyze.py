@@ -108,7 +108,10 @@ def analyze(
         (learner != "linear" and not targeting, _needs("learner", "targeting")),
         (horizon is not None and floor_decay is None, _needs("horizon", "floor_decay")),
         (floor_decay is not None and not propensity, _needs("floor_decay", "propensity")),
-        (floor_decay is not None and unit, Phrase(Option("floor_decay"), " cannot be combined with ", Option("unit"), ".")),
+        (
+            floor_decay is not None and unit,
+            Phrase(Option("floor_decay"), " cannot be combined with ", Option("unit"), "."),
+        ),
     ]
     if cause := first_that_applies(unusable):
         raise InputError(cause)
@@ -178,7 +181,9 @@ def _require_comparable(log: Log, file: LogFile) -> None:
     name = file.table.name
     for covariate in file.codebook:
         if covariate.kind == "categorical" and not covariate.levels:
-            raise InputError(f"{name}: no value of '{covariate.name}' is shared by {RARE} rows.", "Leave that column out.")
+            raise InputError(
+                f"{name}: no value of '{covariate.name}' is shared by {RARE} rows.", "Leave that column out."
+            )
     if len(log.arms) < 2:
         raise InputError(f"{name} has one arm, so there is nothing to compare.")
     if not log.outcome.n.any():

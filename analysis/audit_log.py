@@ -117,7 +117,8 @@ def audit_log(
     found += suggest_pattern(log, found)
     if rule is not None:
         control = None if reference is None else log.arms[file.find_arm(reference)]
-        replayed = list(check_rule(log, _claimed(log, rule, control, better, burn_in), _floor(log, floor), tolerance))
+        engines = [_claimed(log, rule, control, better, burn_in, beliefs) for beliefs in ("pooled", "wave_effects")]
+        replayed = list(check_rule(log, engines, _floor(log, floor), tolerance))
         if rule != "uniform" and not _could_steer(log, burn_in):
             gaps["rule"] = Gap("No wave follows both the burn-in and an outcome, so the rule never steered.")
             replayed = [finding for finding in replayed if finding.severity == "fault"]
@@ -198,14 +199,14 @@ def _floor(log: Log, claimed: float | None) -> float:
     return min(float(log.propensity[log.assigned > 0].min()), equal_share / 2)
 
 
-def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int) -> Engine:
+def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int, beliefs: str) -> Engine:
     settings = {
         "name": "claimed",
         "arms": log.arms,
         "control": control,
         "waves": {"count": len(log.waves), "size": np.maximum(log.tally.size.sum((1, 2)), 1).astype(int).tolist()},
         "outcome": {"type": "binary" if log.binary else "continuous", "better": better},
-        "rule": {"kind": rule, "burn_in": burn_in, "floor": 1 / TOTAL},
+        "rule": {"kind": rule, "beliefs": beliefs, "burn_in": burn_in, "floor": 1 / TOTAL},
     }
     try:
         engine = Engine(Design.model_validate(settings))

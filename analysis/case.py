@@ -99,7 +99,9 @@ class Case:
         if seen.any() and not log.contextual:
             _, groups = with_small_waves_merged(log.tally.cells)
             prob_best[seen] = self.belief(Evidence.of(groups.reshaped(-1, len(log.arms)))).prob_best()
-            pooled[seen] = posterior(self.wave_cells.pooled(0)[seen], binary=log.binary, lower=self.about.lower).prob_best()
+            pooled[seen] = posterior(
+                self.wave_cells.pooled(0)[seen], binary=log.binary, lower=self.about.lower
+            ).prob_best()
         return pd.DataFrame(
             {
                 "arm": log.arms,

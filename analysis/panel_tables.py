@@ -62,7 +62,9 @@ def by_method(panel: Panel, timing: Timing, question: Question) -> ByMethod:
     table["errors"] = np.where(table["se"].notna(), resampled.kind, "none")
     warnings = _left_out(units, periods, comparable, part) + _why_no_interval("A method's estimate", table)
     if (table["errors"] == "placebo").any():
-        warnings.append("With so few treated units, the methods' errors assume that they are as noisy as the others.")
+        warnings.append(
+            "With so few treated units, the methods' errors assume that their noise stays as it was before."
+        )
     return ByMethod(table, _paths(part, timing.part(units, periods), fits), warnings)
 
 

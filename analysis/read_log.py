@@ -265,7 +265,9 @@ class LogFile:
         split = log.cell != log.cell[first_row][cluster]
         if split.any():
             cause = f"one '{self.columns.cluster}' has several arms, waves or strata"
-            remedy = Phrase("Clusters are assigned as a whole, and once. For people seen again, use ", Option("unit"), ".")
+            remedy = Phrase(
+                "Clusters are assigned as a whole, and once. For people seen again, use ", Option("unit"), "."
+            )
             self.table.refuse(split, cause, remedy)
         return log.by_cluster(cluster, first_row)
 

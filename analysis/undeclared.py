@@ -53,7 +53,7 @@ def undeclared(file: LogFile, *, propensities: bool) -> Iterator[str]:
         )
     if groups:
         yield Phrase(
-            f"Rows with the same “{groups[0]}” always have the same arm, so the intervals may be too narrow. Name it in ",
+            f"Rows with the same “{groups[0]}” always have the same arm, so intervals may be too narrow. Name it in ",
             Option("unit"),
             " if it is a person, or in ",
             Option("cluster"),
@@ -76,7 +76,7 @@ def _count(*codes: Ints) -> int:
 def _quartiles(values: pd.Series) -> Ints:
     """One level for text, and one more for blanks."""
     ranks = pd.to_numeric(values, errors="coerce").rank(pct=True).to_numpy(float, na_value=np.nan)
-    return np.ceil(4 * np.nan_to_num(ranks)).astype(np.int64)
+    return np.asarray(np.ceil(4 * np.nan_to_num(ranks)), np.int64)
 
 
 def _keeps_its_arm(table: Table, title: str, level: Ints, block: Ints, arm: Ints) -> bool:

@@ -41,6 +41,7 @@ def _refuse(options: list[str], use: str) -> None:
 @reference
 @level
 @margin
+@all_waves
 @as_json
 def report(folder: Path, as_json: bool, **options: Any) -> None:
     """Write reports/report.html from the waves that are complete.

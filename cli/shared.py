@@ -49,10 +49,10 @@ def show_rows(header: list[str], rows: list[list[str]], right: list[bool]) -> No
     console.print(table)
 
 
-def show_table(frame: Any) -> None:
+def show_table(frame: Any, binary: bool = False) -> None:
     from fieldwave.reports import tables
 
-    text = tables.formatted(frame)
+    text = tables.formatted(frame, binary)
     show_rows(list(text), text.to_numpy().tolist(), tables.numeric(frame))
 
 
@@ -76,7 +76,7 @@ def show(result: Any, as_json: bool, page: Path | None) -> None:
         return click.echo(result.to_json())
     click.echo("\n".join(result.summary))
     for table in result.headline():
-        show_table(table)
+        show_table(table, result.binary)
     for warning in result.warnings:
         click.echo(f"Note: {warning}")
     click.echo(f"Report: {page}" if page else "For the full report with figures, add --out DIR.")

@@ -56,7 +56,9 @@ class Evidence:
 
     def together(self) -> "Evidence":
         """The sum over the last leading axis, which is kept."""
-        return Evidence(self.information.sum(-3, keepdims=True), *(part.sum(-2, keepdims=True) for part in self._parts()))
+        return Evidence(
+            self.information.sum(-3, keepdims=True), *(part.sum(-2, keepdims=True) for part in self._parts())
+        )
 
     def effects(self, prior_units: float = 1) -> tuple[Floats, Floats]:
         """Each arm's effect and its variance, (..., arm). Every arm starts from `prior_units` at the arms' average.
@@ -95,7 +97,7 @@ def merged_waves(outcomes: Floats, least: float = LEAST_WAVE) -> Ints:
     while wave < len(outcomes):
         starts[wave] = 1
         wave = next_start[wave]
-    return starts.cumsum() - 1
+    return np.asarray(starts.cumsum() - 1)
 
 
 def with_small_waves_merged(cells: Cells) -> tuple[Ints, Cells]:

@@ -101,7 +101,7 @@ def amount(row: Any, about: About, level: float, digits: int | None = None) -> A
     known = np.isfinite(low)
     if digits is None:
         digits = decimals((high - low) / 2) if known else decimals(abs(estimate) * (abs(estimate) > 1e-12), 3)
-        digits = max(digits, about.binary)
+        digits = max(digits, 1) if about.binary else digits
     plus = "+" if round(estimate, digits) > 0 else ""
     unit = " percentage points" if about.binary else ""
     interval = f"{percent(level)} interval {_limit(low, digits)} to {_limit(high, digits)}" if known else ""

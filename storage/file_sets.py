@@ -34,10 +34,10 @@ class FileSet:
 
     def is_whole(self) -> bool:
         """Whether this version of fieldwave wrote the set, and none of its files is gone."""
-        listing = self._listing()
-        return listing.fieldwave == version("fieldwave") and all(
-            (self.folder / name).is_file() for name in listing.files
-        )
+        return self.is_of_this_release() and all((self.folder / name).is_file() for name in self._listing().files)
+
+    def is_of_this_release(self) -> bool:
+        return self._listing().fieldwave == version("fieldwave")
 
     def unchanged(self, name: str) -> bytes | None:
         """The content of one of the set's files, if it is as it was written."""

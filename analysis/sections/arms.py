@@ -37,7 +37,7 @@ class Arms(Computed):
         if not self.drifting:
             return []
         return [
-            "The outcome's level drifts between waves, which biases OLS and the arms' pooled means if the shares moved. "
+            "The outcome's level drifts between waves. If the shares moved, that biases OLS and the arms' means. "
             "The verdict and the probability of being best allow for it."
         ]
 

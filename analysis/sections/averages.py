@@ -35,10 +35,14 @@ class Averages(Computed):
                 f"The effect of “{case.winner['arm']}” differs between waves by more than chance usually gives, "
                 "so no single average describes them all."
             )
-            if "over_units" in rows.index and amount("over_units").estimate != amount(case.method).estimate:
-                lines.append(f"It differs between waves. With all {about.unit} counting alike, it is {amount('over_units')}.")
+            if "over_units" in rows.index:
+                lines.append(
+                    f"It differs between waves. With all {about.unit} counting alike, it is {amount('over_units')}."
+                )
         if "over_people" in rows.index and np.isfinite(rows.loc["over_people", "estimate"]):
-            lines.append(f"Each cluster counts once, whatever its size. Per person, the difference is {amount('over_people')}.")
+            lines.append(
+                f"Each cluster counts once, whatever its size. Per person, the difference is {amount('over_people')}."
+            )
         return cls([" ".join(filter(None, lines))] if any(lines) else [], cautions)
 
     def sentences(self) -> list[str]:
@@ -59,4 +63,4 @@ def _what_is_averaged(case: Case, waves: int) -> str:
             f"The difference is an average over {waves:,} waves, measured within each. "
             "Larger waves count for more, and so do those that gave both arms a good share."
         )
-    return f"The difference is an average over {unit}, in which those count for more whose wave gave both arms a good chance."
+    return f"The difference is an average over {unit}. Those count for more whose wave gave both arms a good chance."

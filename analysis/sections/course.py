@@ -115,4 +115,8 @@ def _beliefs(case: Case) -> dict[str, Floats]:
         mean[wave, seen] = tally.everyone.mean + effect - np.average(effect, weights=tally.totals.n[seen])
         sd[wave, seen] = np.sqrt(belief.variance)
         prob_best[wave, seen] = belief.prob_best()
-    return {"posterior_mean": np.clip(mean, 0, 1) if case.about.binary else mean, "posterior_sd": sd, "prob_best": prob_best}
+    return {
+        "posterior_mean": np.clip(mean, 0, 1) if case.about.binary else mean,
+        "posterior_sd": sd,
+        "prob_best": prob_best,
+    }

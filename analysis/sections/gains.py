@@ -51,9 +51,9 @@ class Gains(Computed):
         yield Heading("What adapting earned" if self.adapted else "What the shares earned", level=3)
         yield Table(self.gains)
         yield Note(
-            "The study's mean outcome less what the alternative would have given, estimated wave by wave among the arms "
-            f"that each wave had. The total is over all {self.unit}, in the outcome's own unit. The best arm was not "
-            "known in advance, and its row allows for its being picked."
+            "The study's mean outcome less what the alternative would have given, estimated wave by wave among the "
+            f"arms that each wave had. The total is over all {self.unit}, in the outcome's own unit. The best arm was "
+            "not known in advance, and its row allows for its being picked."
         )
 
 

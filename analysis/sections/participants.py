@@ -69,7 +69,7 @@ class Participants(Computed):
         yield Note(
             "The p-values test whether an arm's missing rate differs from the reference's. Lee bounds are the range "
             "of the effect, among those who would report under either arm, if an arm changes reporting in one "
-            f"direction only. They include sampling error at {wording.percent(self.level)}; the trimmed ones leave it out."
+            f"direction only. They include sampling error at {wording.percent(self.level)}, unlike the trimmed ones."
         )
 
 

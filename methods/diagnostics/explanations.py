@@ -143,29 +143,31 @@ def _floored(shares: Floats, floor: float) -> dict[str, Floats]:
     }
 
 
-def check_rule(log: Log, engine: Engine, floor: float, tolerance: float) -> Iterator[Finding]:
+def check_rule(log: Log, engines: list[Engine], floor: float, tolerance: float) -> Iterator[Finding]:
     """Whether the claimed rule, given the log's earlier outcomes, yields each logged propensity within `tolerance`.
 
-    `engine` has a negligible floor. The claimed `floor` is applied in whichever way fits the log best.
+    `engines` have the rule under each kind of beliefs, with a negligible floor. The beliefs, and the way to apply the
+    claimed `floor`, are those that fit the log best.
     """
     logged = log.table
     assert logged is not None
-    ways = _floored(replay_rule(log, engine), floor)
-    way = min(ways, key=lambda each: np.nansum(np.abs(logged - ways[each])))
-    expected = ways[way]
+    ways = {
+        (engine, way): shares for engine in engines for way, shares in _floored(replay_rule(log, engine), floor).items()
+    }
+    engine, way = min(ways, key=lambda each: np.nansum(np.abs(logged - ways[each])))
+    expected = ways[engine, way]
+    named = engine.kind + " with wave effects" * (engine.design.rule.beliefs == "wave_effects")
     allowed = tolerance + rounding(log)
     gap = np.nan_to_num(np.abs(logged - expected))
     wrong_waves = np.flatnonzero(gap.max((1, 2)) > allowed)
     if not len(wrong_waves):
-        message = (
-            f"{engine.kind} yields every logged propensity within {gap.max():.1e}; a floor of {floor:.3g} is {way}."
-        )
+        message = f"{named} yields every logged propensity within {gap.max():.1e}; a floor of {floor:.3g} is {way}."
         yield Finding("rule", "note", None, message)
         return
     for wave in wrong_waves[:MOST]:
         stratum, arm = np.unravel_index(gap[wave].argmax(), gap[wave].shape)
         message = (
-            f"Arm '{log.arms[arm]}' has a propensity of {logged[wave, stratum, arm]:.4f}, but {engine.kind} "
+            f"Arm '{log.arms[arm]}' has a propensity of {logged[wave, stratum, arm]:.4f}, but {named} "
             f"gives {expected[wave, stratum, arm]:.4f} on the earlier outcomes, with a floor of {floor:.3g}."
         )
         yield Finding("rule", "fault", log.waves[wave], message)

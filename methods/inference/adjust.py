@@ -53,7 +53,7 @@ def predictions(log: Log) -> Floats:
 
 
 def _from_the_others(departures: Floats, x: Floats, y: Floats, sizes: Floats, inverse: Floats) -> Floats:
-    """Each row's prediction under the slopes that are fitted without it. `x` and `y` are centred in cells of `sizes`."""
+    """Each row's prediction under the slopes fitted without it. `x` and `y` are centred in cells of `sizes`."""
     slopes = inverse @ (x.T @ y)
     pull = x @ inverse
     leverage = np.einsum("ip,ip->i", pull, x) + 1 / sizes

@@ -83,7 +83,7 @@ class Estimators:
         members, clusters = (np.bincount(group, each, len(log.waves)) for each in (seen * log.members, seen))
         scaled = seen * ratio(log.members * clusters[group], members[group]) * (self.net - log.level(self.net))
         totals = Estimators(replace(log, outcome=replace(log.outcome, mean=scaled), covariates=None), self.reference)
-        return totals.pairs.weighted(members[:, None]) if self.batched else totals.over_units()
+        return totals.pairs.weighted(members[:, None] * 1.0) if self.batched else totals.over_units()
 
     @cached_property
     def standing(self) -> winner.Standing:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Normal, Question
 from fieldwave.methods.inference.winner import Picked, Standing, allow_for_pick, lead_in_errors
@@ -37,7 +37,8 @@ def shares(tally: Tally) -> Shares:
     else:
         actual = tally.assigned
         offered = _offered(actual)
-    withheld = np.flatnonzero((offered.any((0, 1)) & ~offered.any(1))[blocks.any(1)].any(0)).tolist()
+    in_wave = np.asarray(offered.any(1))[blocks.any(1)]
+    withheld = np.flatnonzero(in_wave.any(0) & ~in_wave.all(0)).tolist()
     equal = ratio(offered, offered.sum(-1, keepdims=True))
     fixed = _fixed_shares(actual, offered)
     if actual is tally.assigned:
@@ -47,7 +48,7 @@ def shares(tally: Tally) -> Shares:
     return Shares(moved, not unequal, withheld, logged=True)
 
 
-def _offered(count: Floats) -> np.ndarray:
+def _offered(count: Floats) -> Bools:
     """An arm counts as on offer unless its absence before its first wave, or after its last, is too long for chance."""
     present = count.sum(1) > 0
     running = (present.cumsum(0) > 0) & (present[::-1].cumsum(0)[::-1] > 0)
@@ -57,10 +58,10 @@ def _offered(count: Floats) -> np.ndarray:
     return np.asarray(offered[:, None] & (count.sum(-1, keepdims=True) > 0))
 
 
-def _fixed_shares(actual: Floats, offered: np.ndarray) -> Floats:
+def _fixed_shares(actual: Floats, offered: Bools) -> Floats:
     """The shares that fit best if, in each stratum, the arms on offer always kept the same proportions."""
     size = actual.sum(-1, keepdims=True)
-    strength = np.ones(actual.shape[1:])
+    strength: Floats = np.ones(actual.shape[1:])
     for _ in range(1 if (offered == offered.any(0))[size[..., 0] > 0].all() else 50):
         exposure = offered * ratio(size, (offered * strength).sum(-1, keepdims=True))
         strength = ratio(actual.sum(0), exposure.sum(0))
@@ -103,7 +104,7 @@ def gain(tally: Tally, alternative: Floats, caution: float = 1.15) -> Normal:
     actual, other = actual * present, alternative * present
     size = tally.heard * (other.sum(-1, keepdims=True) > 0)
     gap = ratio(actual, actual.sum(-1, keepdims=True)) - ratio(other, other.sum(-1, keepdims=True))
-    gap = ratio(size * gap, size.sum((-3, -2), keepdims=True))
+    gap = gap * ratio(size, size.sum((-3, -2), keepdims=True))
     variance = (ratio(gap**2, tally.cells.n) * tally.steadied_variance).sum((-3, -2, -1))[..., None]
     if tally.people is not None:
         variance = variance * tally.people.dependence(ratio(gap, tally.cells.n))[0]

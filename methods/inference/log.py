@@ -101,7 +101,7 @@ class Tally:
 
     @cached_property
     def slope(self) -> Floats:
-        return np.zeros(self.freedom.shape) if self.shape is None else self.shape.slope
+        return np.zeros(self.freedom.shape) if self.shape is None else self.shape.slope * (self.pooled_variance > 0)
 
     @cached_property
     def steadied_variance(self) -> Floats:
@@ -183,7 +183,16 @@ class Log:
     def subset(self, rows: Bools | Ints | slice) -> "Log":
         if isinstance(rows, slice) and rows == slice(None):
             return self
-        per_row: tuple[str, ...] = ("wave", "arm", "outcome", "assigned", "stratum", "propensity", "profile", "covariates")
+        per_row: tuple[str, ...] = (
+            "wave",
+            "arm",
+            "outcome",
+            "assigned",
+            "stratum",
+            "propensity",
+            "profile",
+            "covariates",
+        )
         per_row += ("person", "members")
         part = replace(self, **{name: getattr(self, name)[rows] for name in per_row if getattr(self, name) is not None})
         part.__dict__["shape"] = self.shape
@@ -240,5 +249,5 @@ class Log:
             residual = self.residuals(rows.mean) * rows.n
             squares = residual * residual
             powers = (rows.n, squares, squares * residual, squares * squares)
-            shape = Shape.of(*(np.bincount(self.arm, each, len(self.arms)) for each in powers))
+            shape = Shape.of(*(np.bincount(self.arm, each, len(self.arms)) * 1.0 for each in powers))
         return Tally(cells, self.total(self.assigned), self.table, self.binary, shape, people=self.people(rows.mean))

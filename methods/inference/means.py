@@ -81,7 +81,9 @@ class Least(NamedTuple):
 class Means(Normal):
     """`arm` less `base`, or `arm` alone."""
 
-    def __init__(self, arm: Side, base: Side | None, waves: Floats, *, binary: bool, least: Least | None = None) -> None:
+    def __init__(
+        self, arm: Side, base: Side | None, waves: Floats, *, binary: bool, least: Least | None = None
+    ) -> None:
         self.arm = arm
         self.base = base
         self.binary = binary
@@ -92,7 +94,9 @@ class Means(Normal):
             bounds = (0.0, 1.0) if base is None else (-1.0, 1.0)
         estimate = arm.mean if base is None else arm.mean - base.mean
         self.parts = [side.spread * self._outcome_variance(side) for side in self.sides]
-        super().__init__(estimate, np.sqrt(np.maximum(sum(self.parts), self.least.variance)), waves, self._freedom(), bounds)
+        super().__init__(
+            estimate, np.sqrt(np.maximum(sum(self.parts), self.least.variance)), waves, self._freedom(), bounds
+        )
 
     def _outcome_variance(self, side: Side) -> Floats:
         """A rate of 0 or 1 counts as half an event, so that its error is not 0."""
@@ -137,7 +141,7 @@ class Means(Normal):
 
     @property
     def _steady(self) -> bool:
-        return not self.binary and not any(np.any(each.slope) for each in [*self.sides, self.least])
+        return not self.binary and not np.any(self.least.slope) and not any(side.slope.any() for side in self.sides)
 
     def at(self, value: Floats) -> tuple[Floats, Floats]:
         if self._steady:

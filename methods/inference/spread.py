@@ -28,8 +28,10 @@ def block_scales(squares: Floats, freedom: Floats) -> Floats:
         expected = np.einsum("...tsk,...k->...ts", freedom, variance)[..., None]
         wave = ratio(by_block.sum(-2, keepdims=True) + prior, (expected * stratum).sum(-2, keepdims=True) + prior, 1.0)
         if by_block.shape[-2] > 1:
-            stratum = ratio(by_block.sum(-3, keepdims=True) + prior, (expected * wave).sum(-3, keepdims=True) + prior, 1)
-    return wave * stratum
+            stratum = ratio(
+                by_block.sum(-3, keepdims=True) + prior, (expected * wave).sum(-3, keepdims=True) + prior, 1
+            )
+    return np.asarray(wave * stratum)
 
 
 class Shape(NamedTuple):
@@ -53,4 +55,6 @@ class Shape(NamedTuple):
         skewed = (skewness**2 * total > 9 * 6) | (own_skewness**2 * n > 16 * 6)
         borrowed = skewness**2
         slope = ratio(cubes + borrowed * third, squares + borrowed * second)
-        return cls(np.where(skewed, slope, 0.0), ratio(fourth, second**2, 3.0), borrowed * skewed.any(-1, keepdims=True))
+        return cls(
+            np.where(skewed, slope, 0.0), ratio(fourth, second**2, 3.0), borrowed * skewed.any(-1, keepdims=True)
+        )

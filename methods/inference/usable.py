@@ -21,8 +21,8 @@ class Usable(NamedTuple):
 
 def usable(log: Log, *, hold_back: bool = True) -> Usable:
     """A wave of one unit is never blank: that is just a missing outcome."""
-    assigned = np.bincount(log.wave, log.assigned, len(log.waves))
-    observed = np.bincount(log.wave, log.outcome.n, len(log.waves))
+    assigned = np.bincount(log.wave, log.assigned, len(log.waves)) * 1.0
+    observed = np.bincount(log.wave, log.outcome.n, len(log.waves)) * 1.0
     blank = (observed == 0) & (assigned > 1) & observed.any()
     heard = np.flatnonzero(~blank)
     held_back = heard[_complete_waves(assigned[heard], observed[heard]) :] if hold_back else heard[:0]

@@ -1,4 +1,4 @@
-"""The verdict on each arm, and the conclusion of a study. The report, the stopping rule and simulations all use these."""
+"""The verdict on each arm, and a study's conclusion: the same for the report, the stopping rule and simulations."""
 
 from typing import NamedTuple
 

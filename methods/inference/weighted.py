@@ -26,7 +26,7 @@ class _Sums:
         cell = log.wave * len(log.arms) + log.arm
 
         def total(values: Floats) -> Floats:
-            return np.bincount(cell, values, int(np.prod(self.shape))).reshape(self.shape)
+            return np.bincount(cell, values, int(np.prod(self.shape))).astype(float).reshape(self.shape)
 
         response = response_weights(tally.assigned.sum(1), tally.cells.n.sum(1)).ravel()[cell]
         weight = ratio(response, log.propensity)

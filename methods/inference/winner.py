@@ -66,7 +66,7 @@ def allow_for_pick(statistic: Normal, lead: Floats, rivals: Ints | int, sign: in
         mass = special.ndtr(bound) - cut
         unlucky = np.clip(ratio(special.ndtr(-reach) - cut[1], mass[1]), 0, alpha / 2)
         targets = np.broadcast_arrays(0.5, alpha - unlucky, 1 - alpha / 2)
-        return ratio(special.ndtr(bound) - special.ndtr(z), mass) - np.stack(targets)
+        return np.asarray(ratio(special.ndtr(bound) - special.ndtr(z), mass) - np.stack(targets))
 
     z = find_root(excess, np.stack([0 * plain, plain, -plain]), np.stack([bound, bound, -reach]))
     z[0] = np.minimum(z[0], special.ndtri(0.5 ** (1 / rivals)))  # no more than the median luck of the best of equals

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fieldwave.methods.arrays import Floats, Ints
+from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.inference.statistic import Normal
-from fieldwave.methods.panel.counterfactuals import Imputer, effect, identified
+from fieldwave.methods.panel.counterfactuals import Imputer, did, effect, identified
 from fieldwave.methods.panel.twoway import FEW_UNITS, Panel
 
 GROUPS = 20
@@ -19,6 +19,7 @@ class Resamples(NamedTuple):
     kind: str
     sets: list[list[Panel]]  # each set gives one part of the variance
     freedom: float
+    noisier: float = 1.0  # how many times the controls' variance the treated units have
 
 
 def resamples(panel: Panel) -> Resamples:
@@ -33,11 +34,23 @@ def resamples(panel: Panel) -> Resamples:
     room_for_placebos = len(controls) >= len(treated) + 2 or len(treated) == 1
     if len(treated) <= MOST_FOR_PLACEBOS and room_for_placebos:
         parts = list(_placebos(panel, treated, controls))
-        return Resamples("placebo", [parts], min(len(parts), len(controls)) - 1)
+        noisier, known_from = _noise_before_the_start(panel)
+        freedom = min(len(parts) - 1, len(controls) - 1, known_from if noisier > 1 else np.inf)
+        return Resamples("placebo", [parts], freedom, max(noisier, 1))
     few = min(len(treated), len(controls)) < FEW_UNITS
     sides = [treated, controls] if few else [np.arange(len(panel.outcome))]
     sets = [list(_without_each_group(panel, side)) for side in sides]
     return Resamples("jackknife", sets, min(GROUPS, len(treated), _comparison_units(panel)) - 1)
+
+
+def _noise_before_the_start(panel: Panel) -> tuple[float, float]:
+    """The treated units' variance over the controls', around unit and period effects, and its degrees of freedom."""
+    ever = panel.treated.any(1)
+    before = ~panel.treated & ~np.isnan(panel.outcome)
+    squares = np.where(before, panel.outcome - did(panel), 0) ** 2
+    freedom = np.maximum(before.sum(1) - 1, 0)
+    own, of_controls = (ratio(squares[side].sum(), freedom[side].sum()) for side in (ever, ~ever))
+    return float(ratio(own, of_controls, 1.0)), float(freedom[ever].sum())
 
 
 def _comparison_units(panel: Panel) -> float:
@@ -76,7 +89,7 @@ def _placebos(panel: Panel, treated: Ints, controls: Ints) -> Iterator[Panel]:
 
 def estimate(panel: Panel, fit: Floats, impute: Imputer, resampled: Resamples) -> Normal:
     """The mean effect on the treated cells. Its standard error is 0 where none can be had."""
-    variance = sum(_variance(parts, impute, resampled.kind) for parts in resampled.sets)
+    variance = resampled.noisier * sum(_variance(parts, impute, resampled.kind) for parts in resampled.sets)
     se = np.sqrt(np.nan_to_num([variance]))
     return Normal(np.array([effect(panel, fit)]), se, np.ones(1), np.array([max(resampled.freedom, 1.0)]))
 

@@ -83,7 +83,9 @@ def forest(table: pd.DataFrame, label: str, axis: str, about: About, margin: flo
     figure, (axes,) = panels(1.0 + len(names) * row_height * spacing)
 
     handles = {}
-    looks = {"ols": {"color": GREY, "marker": "x"}, }
+    looks = {
+        "ols": {"color": GREY, "marker": "x"},
+    }
     for index, method in enumerate(methods):
         rows = table[table["method"] == method]
         offset = (index - (len(methods) - 1) / 2) * 0.24

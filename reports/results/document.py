@@ -51,6 +51,11 @@ class Document:
         """A result that is passed as an argument is checked for its type alone."""
         return core_schema.is_instance_schema(cls)
 
+    @property
+    def binary(self) -> bool:
+        """Whether its estimates are of a 0/1 outcome, which typeset tables show in percentage points."""
+        return False
+
     def _contents(self) -> Iterator[Content]:
         for field in fields(self):
             yield Content(field.name, getattr(self, field.name), field.repr)
@@ -83,8 +88,8 @@ class Document:
         for name, table in self.tables().items():
             files[f"{prefix}{name}.csv"] = to_csv(table)
             if len(table) <= TYPESET_ROWS:
-                files[f"tables/{prefix}{name}.md"] = tables.to_markdown(table).encode()
-                files[f"tables/{prefix}{name}.tex"] = tables.to_latex(table).encode()
+                files[f"tables/{prefix}{name}.md"] = tables.to_markdown(table, self.binary).encode()
+                files[f"tables/{prefix}{name}.tex"] = tables.to_latex(table, self.binary).encode()
         files[f"{self.page}.json"] = self.to_json().encode()
         files[f"{self.page}.html"] = self.to_html().encode()  # last, so that it vouches for the rest
         FileSet(Path(folder), self.page).replace(files)

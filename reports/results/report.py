@@ -46,6 +46,10 @@ class Report(Document):
     sections: tuple[Section, ...] = field(default=(), repr=False)
     optional: tuple[str, ...] = field(default=(), repr=False)  # fields that are None unless a section has them
 
+    @property
+    def binary(self) -> bool:
+        return self.about.binary
+
     def __getattr__(self, name: str) -> Any:
         """The sections' fields."""
         for section in vars(self).get("sections", ()):

@@ -8,6 +8,7 @@ import numpy as np
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import counted
 from fieldwave.design.model import Design
+from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.panel.adaptive import panel_of, precise_enough, steering_half
@@ -63,6 +64,8 @@ class Rollout(Kind):
 
         if request.reference != study.design.reference_index:
             raise InputError("A rollout compares treatment with its control.", "Leave out the reference.")
+        if request.all_waves:
+            raise InputError(Phrase("A rollout holds no wave back, so it has no use for ", Option("all_waves"), "."))
         settings = study.engine.parameters
         about = request.about
         # Stopping on precision looks at no effect, so it needs the split sample but no confidence sequence.
@@ -76,7 +79,7 @@ class Rollout(Kind):
         question = Question(request.level, request.margin, anytime=bool(about.sequential))
         variance_from = ~steering_half(len(panel.outcome)) if settings.target_se else None
         result = estimate_panel(panel, timing, periods, settings.lags, question, about, variance_from)
-        return replace(result, warnings=_about_the_schedule(calendar) + result.warnings)
+        return replace(result, warnings=[*request.warnings, *_about_the_schedule(calendar), *result.warnings])
 
     def plan(self, design: Design, request: "PlanRequest") -> "Plan":
         from fieldwave.planning.rollout import plan_rollout

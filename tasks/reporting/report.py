@@ -21,6 +21,7 @@ from fieldwave.study.unit_data import unit_data
 from fieldwave.tasks.audit.run import audit_session
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.reporting import account
+from fieldwave.tasks.reporting.current import set_aside_other_release
 from fieldwave.tasks.reporting.variants import Variant, place_of
 
 LARGEST_STATA = 2_000_000  # rows; beyond that the data come as Parquet and CSV only
@@ -28,7 +29,12 @@ LARGEST_STATA = 2_000_000  # rows; beyond that the data come as Parquet and CSV 
 
 @validated
 def report(
-    folder: str | Path, *, reference: str | None = None, level: float | None = None, margin: float | None = None
+    folder: str | Path,
+    *,
+    reference: str | None = None,
+    level: float | None = None,
+    margin: float | None = None,
+    all_waves: bool = False,
 ) -> Result | PanelResult:
     """Analyse a study's complete waves, and write the report, its tables and the data into its reports/.
 
@@ -42,7 +48,8 @@ def report(
         reference: The arm that the others are compared with. By default the control, or else the first arm. A rollout
             takes no other.
         level: Of the intervals. By default the design's.
-        margin: The difference that the p-values test. By default the design's. A rollout takes no other.
+        margin: The difference that the p-values test. By default the design's.
+        all_waves: Include recent waves even if they are far less complete than the earlier ones. This is a variant too.
 
     Returns:
         A Result or, for a rollout, a PanelResult.
@@ -60,13 +67,17 @@ def report(
     """
     session = Session(folder)
     session.verify()
-    result = estimate(session, reference, level, margin)
+    result = estimate(session, reference, level, margin, all_waves)
     publish(session, result)
     return cast(Result | PanelResult, result)
 
 
 def estimate(
-    session: Session, reference: str | None = None, level: float | None = None, margin: float | None = None
+    session: Session,
+    reference: str | None = None,
+    level: float | None = None,
+    margin: float | None = None,
+    all_waves: bool = False,
 ) -> Report:
     """Whatever is not given comes from the design."""
     study = session.study
@@ -83,13 +94,14 @@ def estimate(
         reference = design.reference
     if reference not in design.arms:
         raise InputError(f"'{reference}' is not an arm.", suggest(reference, design.arms))
-    variant = Variant.of(design, reference, level, margin)
+    variant = Variant.of(design, reference, level, margin, all_waves)
     audit = audit_session(session)
     request = Request(
         about=account.about(study, session.now),
         reference=design.arms.index(reference),
         level=level,
         margin=margin,
+        all_waves=all_waves,
         retired=account.retired_on_results(study),
         warnings=account.warnings(study, audit) + absent_columns(study),
     )
@@ -101,6 +113,7 @@ def estimate(
 def publish(session: Session, result: Report) -> Path:
     """Write the unit-level data and then the report. Returns the page's path."""
     folder = place_of(result, session.folder.reports)
+    set_aside_other_release(folder)
     data = unit_data(session.study, kind_of(session.design).more_data(session.study))
     files = {"data.parquet": writers.to_parquet(data), "data.csv": writers.to_csv(data)}
     if len(data) <= LARGEST_STATA:

@@ -5,11 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from fieldwave.design.errors import InputError
 from fieldwave.design.model import Design
-from fieldwave.design.phrases import Option, Phrase
-from fieldwave.methods import rules
-from fieldwave.methods.resolution import rule_kind
 from fieldwave.reports.results.report import Report, Section
 
 LONGEST_NAME = 30  # of an arm, in a folder's name
@@ -24,23 +20,25 @@ class Variant(Section):
     folder: str  # within reports/
 
     @classmethod
-    def of(cls, design: Design, reference: str, level: float, margin: float) -> Self | None:
+    def of(cls, design: Design, reference: str, level: float, margin: float, all_waves: bool) -> Self | None:
         """None if these are the design's own."""
         registered: dict[str, str | float] = {
             "reference": design.reference,
             "level": design.analysis.level,
             "margin": design.analysis.margin,
+            "all_waves": False,
         }
-        given: dict[str, str | float] = {"reference": reference, "level": level, "margin": margin}
+        given: dict[str, str | float] = {
+            "reference": reference,
+            "level": level,
+            "margin": margin,
+            "all_waves": all_waves,
+        }
         asked = {name: value for name, value in given.items() if value != registered[name]}
         if not asked:
             return None
-        for name in ("reference", "margin"):
-            if name in asked and rules.follows_panel(rule_kind(design)):
-                cause = Phrase(Option(name), " has no use in a rollout, whose report tests treatment against none.")
-                raise InputError(cause, "Leave it out.")
         spelt = {"reference": _arm_in_a_path(design, reference), "level": float(level), "margin": float(margin)}
-        words = [f"{name}-{spelt[name]}" for name in asked]
+        words = [f"{name}-{spelt[name]}" if name in spelt else "all-waves" for name in asked]
         return cls(asked, registered, "variant-" + "_".join(words))
 
     @property
@@ -49,7 +47,12 @@ class Variant(Section):
 
     def marked(self, result: Report) -> Report:
         """The report, opening with the words that it is a variant."""
-        changes = [f"the {name} is {value} in place of {self.registered[name]}" for name, value in self.asked.items()]
+        said = {
+            name: f"the {name} is {value} in place of {self.registered[name]}" for name, value in self.asked.items()
+        }
+        if "all_waves" in said:
+            said["all_waves"] = "no wave is held back as incomplete"
+        changes = said.values()
         opening = f"This is not the registered analysis: {', and '.join(changes)}."
         return replace(result.with_section(self), summary=[opening, *result.summary])
 

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from statsmodels.stats.multitest import multipletests
 
 import fieldwave
-from fieldwave.methods.inference.batched import restricted_rates
+from fieldwave.methods.inference.means import restricted_rates
 from fieldwave.methods.inference.statistic import Normal, Question, holm
 from fieldwave.methods.inference.winner import allow_for_pick
 from tests.support.logs import CHANCES, analyze, log, row

@@ -146,3 +146,14 @@ def test_a_binary_outcome_has_one_scale_in_its_sentences():
         Panel(1.0 * on, on), assigned_timing(on, np.arange(6)), list("123456"), 0, Question(), about
     )
     assert result.summary[0].endswith("The 4 methods give 100 percentage points.")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("treated", [1, 3])
+def test_placebos_cover_when_the_few_treated_units_are_noisier(treated):
+    held = []
+    for seed in range(500):
+        panel = two_sides(treated, 12, seed, (4, 1))
+        fit = counterfactuals.did(panel)
+        held.append(covers(resampling.estimate(panel, fit, counterfactuals.did, resampling.resamples(panel))))
+    assert np.mean(held) > 0.95 - slack(500)

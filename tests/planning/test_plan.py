@@ -10,7 +10,7 @@ from scipy import stats
 import fieldwave
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.statistic import Batched, Question
-from fieldwave.methods.inference.winner import arm_effects
+from fieldwave.methods.inference.winner import standing
 from fieldwave.methods.simulation.performance import merged, split
 from fieldwave.methods.simulation.studies import Truth, clustered, simulate
 from fieldwave.planning.tables import size_table
@@ -71,7 +71,7 @@ def test_the_reference_table_of_rules(name, kind):
     known = wald_intervals(tally, best, means * (1 - means))
 
     rate_slack = 3 * np.sqrt(2 * 0.25 / 4000) + 0.005
-    assert np.mean(arm_effects(tally).argmax(1) == best) == pytest.approx(expected.picks_best, abs=rate_slack)
+    assert np.mean(standing(tally).effect.argmax(1) == best) == pytest.approx(expected.picks_best, abs=rate_slack)
     assert np.mean(estimated.ci_low > 0) == pytest.approx(expected.power, abs=rate_slack)
     mean_outcome = np.mean(tally.totals.n @ study.means) / sum(plan.waves.sizes)
     assert mean_outcome == pytest.approx(expected.mean_outcome, rel=0.004)

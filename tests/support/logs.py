@@ -4,6 +4,10 @@ import numpy as np
 import pandas as pd
 
 import fieldwave
+from fieldwave.analysis.case import Case
+from fieldwave.analysis.read_log import Columns, LogFile
+from fieldwave.analysis.request import Request
+from fieldwave.reports.about import About
 from tests.support.simulations import rollouts
 
 CHANCES = np.array([[1 / 3] * 3, [0.2, 0.5, 0.3], [0.15, 0.25, 0.6], [0.1, 0.3, 0.6], [0.3, 0.1, 0.6]])
@@ -21,6 +25,12 @@ def log(seed=0, size=300, chances=CHANCES, means=(0.2, 0.3, 0.45), sd=None, arms
 
 def analyze(frame, **options):
     return fieldwave.analyze(frame, **{"outcome": "y", "arm": "arm", "wave": "wave"} | options)
+
+
+def case(frame, **columns):
+    """An analysis against the first arm that computes only what is asked for, and so is quick to repeat."""
+    found = LogFile(frame, Columns("arm", "wave", "y", **columns)).log()
+    return Case(found, Request(about=About("simulated", "y", found.binary, lower=False), reference=0))
 
 
 def row(result, method, arm="b", table="contrasts"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fieldwave.analysis.read_log import Columns, LogFile
-from fieldwave.methods.inference import batched, winner
+from fieldwave.methods.inference import batched, gains
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.simulation.studies import simulate
@@ -39,7 +39,8 @@ def test_score_estimators_and_the_published_bols_cover():
     methods, held = ["ipw", "aipw", "aw_aipw_constant", "aw_aipw_two_point", "bols_pooled"], 0
     for seed in range(600):
         estimators = Estimators(LogFile(log(seed, 100), Columns("arm", "wave", "y", "p")).log(), 0, decay=0.5)
-        held += np.array([coverage.covered(estimators.contrast(m).infer(Question()), 0.1)[1] for m in methods]) / 600
+        found = estimators.contrasts()
+        held += np.array([coverage.covered(found[m].infer(Question()), 0.1)[1] for m in methods]) / 600
     assert held == nominal(600)
 
 
@@ -52,8 +53,8 @@ def test_the_winner_and_the_gains_cover_where_the_plain_interval_does_not():
 
 def test_equal_arms_show_no_gain_though_the_published_formula_does():
     tally, _ = simulate(design(6, 17, 600), coverage.rates(*[0.17] * 6), 2000, np.random.default_rng(0))
-    gains = winner.gain(tally, np.ones(6)).estimate
-    assert abs(gains.mean()) < 3 * gains.std() / np.sqrt(2000)
+    earned = gains.gain(tally, np.ones(6)).estimate
+    assert abs(earned.mean()) < 3 * earned.std() / np.sqrt(2000)
     assert (tally.totals.pooled(-1).mean > tally.totals.mean.mean(-1)).mean() > 0.98
 
 
@@ -83,7 +84,7 @@ def coverage_in_waves_of_one_unit(runs, *, chance, rate, missing):
         frame = log(seed, 1, np.tile([1 - chance, chance], (1000, 1)), (rate, rate), arms="ab")
         frame["y"] = frame["y"].mask(np.random.default_rng(seed + 1000).random(1000) < missing)
         estimators = Estimators(LogFile(frame, Columns("arm", "wave", "y", "p_*")).log(), 0)
-        held.append(coverage.covered(estimators.contrast(estimators.default).infer(Question()), 0)[1])
+        held.append(coverage.covered(estimators.statistic.infer(Question()), 0)[1])
     return np.mean(held)
 
 

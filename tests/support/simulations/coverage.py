@@ -11,7 +11,7 @@ from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.arms import fixed_counts
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.inference import batched, winner
+from fieldwave.methods.inference import batched, gains, verdict, winner
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.factorial import effect_coefficients
 from fieldwave.methods.inference.log import Log
@@ -105,15 +105,17 @@ def winner_coverage(plan, truth, runs):
     for tally, means in chunks(plan, truth, runs, 2):
         effects = means - means[:, :1]
         contrasts = batched.Pairs(tally, 0).bols()
-        arm, picked = winner.best_treatment(tally, contrasts, 0, 1, Question())
+        standing = winner.standing(tally)
+        picked = verdict.conclude(contrasts, standing, 0, 1, Question())
+        arm = picked.arm
         plain = covered(contrasts.infer(Question()), effects)
-        gains = winner.gains(tally, 1, Question())
+        found = gains.gains(tally, standing, 1, Question())
         earned = (tally.propensity.mean((1, 2)) * means).sum(1, keepdims=True)
         checks = [
             np.take_along_axis(plain, arm, 1),
             covered(picked, np.take_along_axis(effects, arm, 1)),
-            covered(gains.over_equal_shares, earned - means.mean(1, keepdims=True)),
-            covered(gains.over_best_arm, earned - np.take_along_axis(means, gains.best_arm, 1)),
+            covered(found.over_equal_shares, earned - means.mean(1, keepdims=True)),
+            covered(found.over_best_arm, earned - np.take_along_axis(means, found.best_arm, 1)),
         ]
         results.append(np.hstack(checks))
     return np.vstack(results).mean(0)
@@ -159,7 +161,7 @@ def covariate_logs(runs, binary=False, waves=17, size=200):
     signal = x.sum(-1) / np.sqrt(5)
     noise = random.standard_normal(signal.shape)
     y = (2 * signal + noise > 0.5).astype(float) if binary else signal + noise
-    past = Cells(*np.zeros((3, runs, 1, 2)))
+    past = engine.beliefs.nothing(runs, 1)
     arm = np.zeros(y.shape, int)
     table = np.zeros((runs, waves, 1, 2))
     for wave in range(waves):
@@ -168,7 +170,7 @@ def covariate_logs(runs, binary=False, waves=17, size=200):
         arm[:, wave] = np.arange(size) >= counts[..., 0]
         table[:, wave] = weights / TOTAL
         cell = (2 * np.arange(runs)[:, None] + arm[:, wave]).ravel()
-        past = engine.remember(past, Cells.tabulate(cell, past.n.shape, Cells.of(y[:, wave].ravel())))
+        past = engine.beliefs.remember(past, Cells.tabulate(cell, (runs, 1, 2), Cells.of(y[:, wave].ravel())))
     wave = np.repeat(np.arange(waves), size)
     for run in range(runs):
         arms = arm[run].ravel()
@@ -191,7 +193,7 @@ def covariate_coverage(runs, **options):
     for log in covariate_logs(runs, **options):
         plain = Estimators(replace(log, covariates=None), 0)
         adjusted = Estimators(log, 0)
-        statistics = [plain.contrast("bols"), adjusted.contrast("bols"), adjusted.contrast("aw_aipw")]
+        statistics = [plain.statistic, adjusted.statistic, adjusted.pairs.aw_aipw()]
         found = [statistic.infer(Question()) for statistic in statistics]
         results.append([Intervals(covered(each, 0)[1], each.ci_high[1] - each.ci_low[1]) for each in found])
     return [Intervals(*means) for means in np.mean(results, 0)]

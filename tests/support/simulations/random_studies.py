@@ -134,23 +134,24 @@ def draw(seed):
     kind = "binary" if outcome == "binary" and structure != "clusters" else "continuous"
     plan = design(arms, waves, sizes.tolist(), outcome=kind, top=top, **rule)
 
-    deviation = np.sqrt(base * (1 - base)) if outcome == "binary" else 1.0
-    effects = _effects(random, arms) * deviation * np.sqrt(2 * arms / sizes.sum())
-    effects *= min(1, 0.2 / max(effects.max(), 1e-9)) if outcome == "binary" else 1
     missing = random.uniform(0, 0.3) + random.uniform(0, 0.2, arms) * (random.random() < 0.5)
-    return Study(
+    study = Study(
         seed=seed,
         design=plan,
         outcome=outcome,
         structure=structure,
         base=base,
         tail=random.random(),
-        effects=effects,
+        effects=np.zeros(arms),
         level=_drift(random, waves, 5),
         widening=_drift(random, waves, 3),
         missing=missing * (random.random() < 0.4),
         delay=int(random.choice([0, 0, 0, 1, 2])),
     )
+    effects = _effects(random, arms) * rows.deviation(study, random) * np.sqrt(2 * arms / sizes.sum())
+    if outcome == "binary":
+        effects *= min(1, 0.2 / effects.max())
+    return replace(study, effects=effects)
 
 
 def _from_cells(study, runs, random):
@@ -203,7 +204,9 @@ def score(study, runs=1000, *, equal_arms=False):
     parts = list((_from_cells if study.by_cells else _from_rows)(study, runs, random))
     if not parts:
         return Score(runs, np.nan, 1.0, 0.0)
-    found = verdict.Conclusion(*(np.concatenate([np.ravel(each) for each in field]) for field in zip(*parts, strict=True)))
+    found = verdict.Conclusion(
+        *(np.concatenate([np.ravel(each) for each in field]) for field in zip(*parts, strict=True))
+    )
     truth = study.effects[found.arm] - study.effects[0]
     stated = (found.arm >= 0) & np.isfinite(found.ci_low)
     covered = (found.ci_low <= truth) & (truth <= found.ci_high)

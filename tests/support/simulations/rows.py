@@ -41,6 +41,14 @@ def _outcomes(study, wave, arm, trait, random):
     return amount / giving * (random.random(arm.shape) < giving)
 
 
+def deviation(study, random):
+    """Of one outcome, over the study's waves."""
+    sizes = np.array(study.design.waves.sizes)
+    wave = random.choice(len(sizes), 20_000, p=sizes / sizes.sum())
+    arm = random.integers(len(study.effects), size=len(wave))
+    return _outcomes(study, wave, arm, random.uniform(-1, 1, len(wave)), random).std()
+
+
 def _cluster_means(study, wave, arm, trait, random):
     """Of clusters with one to eight members."""
     members = random.integers(1, 9, arm.shape)

@@ -10,6 +10,7 @@ import pandas as pd
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Floats, Ints
+from fieldwave.methods.covariates import in_full
 from fieldwave.methods.policies.tree import Node, fit_tree
 
 MOST_CATEGORIES = 100
@@ -30,6 +31,7 @@ class PolicyTree:
     columns: list[Any]
     named: bool
     categories: dict[Any, pd.CategoricalDtype]
+    incomplete: list[Any]  # the columns that had missing values
 
     def predict(self, covariates: Any) -> Ints:
         """The column of the scores that the tree chooses for each row."""
@@ -42,15 +44,29 @@ class PolicyTree:
         return self.root.predict(_matrix(covariates, self.columns, self.categories))
 
     def __repr__(self) -> str:
-        names = [name for column in self.columns for name in _names(column, self.categories.get(column))]
+        return "\n".join(self._lines(self.root))
 
-        def lines(node: Node, indent: str) -> str:
-            if node.left is None or node.right is None:
-                return f"{indent}column {node.arm}"
-            left, right = (lines(child, indent + "  ") for child in (node.left, node.right))
-            return f"{indent}if {names[node.feature]} <= {node.threshold:g}:\n{left}\n{indent}else:\n{right}"
+    def _lines(self, node: Node) -> list[str]:
+        if node.left is None or node.right is None:
+            return [f"column {node.arm}"]
+        column, category = _features(self.columns, self.categories)[node.feature]
+        label = column if isinstance(column, str) else f"x[{column}]"
+        if category is None:
+            condition, met, otherwise = self._at_most(column, label, node.threshold), node.left, node.right
+        else:
+            condition, met, otherwise = f"{label} == {category!r}", node.right, node.left
+        first, second = ([f"  {line}" for line in self._lines(child)] for child in (met, otherwise))
+        return [f"if {condition}:", *first, "else:", *second]
 
-        return lines(self.root, "")
+    def _at_most(self, column: Any, label: str, threshold: float) -> str:
+        """The condition for going left, for numbers or ordered categories."""
+        ordered = self.categories.get(column)
+        missing = f"{label} is missing"
+        if threshold == -np.inf or (ordered is not None and threshold < 0):
+            return missing
+        highest = in_full(threshold) if ordered is None else repr(ordered.categories.tolist()[int(threshold)])
+        condition = f"{label} <= {highest}"
+        return f"{condition} or {missing}" if column in self.incomplete else condition
 
 
 def _tables(covariates: Any, scores: Any) -> tuple[pd.DataFrame, Floats]:
@@ -82,9 +98,14 @@ def _categories(frame: pd.DataFrame) -> dict[Any, pd.CategoricalDtype]:
     return categories
 
 
-def _names(column: Any, kind: pd.CategoricalDtype | None) -> list[str]:
-    label = column if isinstance(column, str) else f"x[{column}]"
-    return [label] if kind is None or kind.ordered else [f"({label} == {level!r})" for level in kind.categories]
+def _features(columns: list[Any], categories: dict[Any, pd.CategoricalDtype]) -> list[tuple[Any, Any]]:
+    """For each column of `_matrix`: its covariate, and the category that it marks, or None if it holds values."""
+    features: list[tuple[Any, Any]] = []
+    for column in columns:
+        kind = categories.get(column)
+        marked = [None] if kind is None or kind.ordered else kind.categories.tolist()
+        features += [(column, category) for category in marked]
+    return features
 
 
 def _matrix(covariates: Any, columns: list[Any], categories: dict[Any, pd.CategoricalDtype]) -> Any:
@@ -137,4 +158,5 @@ def policy_tree(covariates: Any, scores: Any, depth: int = 2, min_leaf: int = 1)
     if bins:
         warnings.warn(f"The exact search was too large, so each covariate was cut into {bins} bins.", stacklevel=2)
     total = float(np.take_along_axis(gains, root.predict(x)[:, None], 1).sum())
-    return PolicyTree(root, total, bins, list(frame), isinstance(covariates, pd.DataFrame), categories)
+    incomplete = list(frame.columns[frame.isna().any()])
+    return PolicyTree(root, total, bins, list(frame), isinstance(covariates, pd.DataFrame), categories, incomplete)

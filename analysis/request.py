@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats
-from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate
+from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate, in_full
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.learn import MIN_LEAF, Policy
@@ -78,6 +78,6 @@ def subgroup_rows(codebook: list[Covariate], codes: Codes, names: Sequence[str])
             groups |= {f"{covariate.name}: {level}": column == code for code, level in enumerate(covariate.levels)}
         elif covariate.cuts and known.any():
             middle = min(int(np.median(column[known])), len(covariate.cuts) - 1)
-            groups[f"{covariate.name} ≤ {covariate.cuts[middle]:g}"] = known & (column <= middle)
-            groups[f"{covariate.name} > {covariate.cuts[middle]:g}"] = column > middle
+            groups[f"{covariate.name} ≤ {in_full(covariate.cuts[middle])}"] = known & (column <= middle)
+            groups[f"{covariate.name} > {in_full(covariate.cuts[middle])}"] = column > middle
     return {name: rows for name, rows in groups.items() if rows.any()}

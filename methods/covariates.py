@@ -16,6 +16,17 @@ UNKNOWN = -1  # blank, rare or never seen before
 Codes = NDArray[np.int8]
 
 
+def in_full(threshold: float) -> str:
+    """The shortest text that reads back as exactly this number, so that a printed rule divides rows as the real one."""
+    return repr(float(threshold) + 0).removesuffix(".0")
+
+
+def _rounded_within(value: float, low: float, high: float) -> float:
+    """To five digits, or to as many more as keep it above `low` and at most `high`."""
+    roundings = [float(f"{value:.{digits}g}") + 0 for digits in range(5, 18)]
+    return next((each for each in roundings if low < each <= high), roundings[0])
+
+
 @dataclass(frozen=True)
 class Covariate:
     name: str
@@ -37,7 +48,8 @@ class Covariate:
             cuts = np.unique(np.round(cuts, digits))
         code = np.searchsorted(cuts[:-1], known)
         means = ratio(np.bincount(code, known - known.mean(), len(cuts)), np.bincount(code, minlength=len(cuts)))
-        typical = [float(f"{value:.5g}") + 0 for value in np.round(means + known.mean(), 12)]
+        edges = [-np.inf, *cuts[:-1], np.inf]
+        typical = list(map(_rounded_within, np.round(means + known.mean(), 12), edges, edges[1:]))
         return cls(
             name, "numeric", [], cuts[:-1].tolist(), np.round(ratio(means, means[code].std()), 6).tolist(), typical
         )

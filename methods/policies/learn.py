@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldwave.methods.arrays import Floats, Ints
-from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate
+from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate, in_full
 from fieldwave.methods.draw.keys import stream
 from fieldwave.methods.policies.tree import Node, fit_tree
 
@@ -118,14 +118,18 @@ def branches(codebook: list[Covariate], node: Node, reach: Reach) -> list[tuple[
 
 
 def in_words(covariate: Covariate, codes: set[int]) -> str:
+    """The condition that exactly the people with these codes meet."""
     name = covariate.name
     known = sorted(codes - {UNKNOWN})
-    cuts = covariate.cuts
+    if covariate.kind == "categorical" and UNKNOWN in codes:  # which holds the rare and new categories too
+        excluded = [level for code, level in enumerate(covariate.levels) if code not in codes]
+        return f"{name} is " + " and ".join(f"not {level}" for level in excluded)
     unknown = ["unknown"] if UNKNOWN in codes else []
     if covariate.kind != "numeric" or not known:
         return f"{name} is " + " or ".join([*(covariate.levels[code] for code in known), *unknown])
-    low = f"above {cuts[known[0] - 1]:g}" if known[0] else ""
-    high = f"at most {cuts[known[-1]]:g}" if known[-1] < len(cuts) else ""
+    cuts = covariate.cuts
+    low = f"above {in_full(cuts[known[0] - 1])}" if known[0] else ""
+    high = f"at most {in_full(cuts[known[-1]])}" if known[-1] < len(cuts) else ""
     return f"{name} is " + " or ".join([" and ".join(filter(None, [low, high])) or "known", *unknown])
 
 

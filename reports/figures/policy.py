@@ -1,6 +1,7 @@
 """Figures for targeting and for scheduling."""
 
 import textwrap
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from fieldwave.reports.figures.canvas import (
 )
 
 LEAF_PLACE = 3.75  # to the right of the deepest condition
+BOX_WIDTH = 24  # characters
 LEAF_BOX = {"boxstyle": "round,pad=0.4", "fc": "#dcebf5", "ec": COLOURS[0]}
 CONDITION_BOX = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": GREY}
 
@@ -31,7 +33,8 @@ CONDITION_BOX = {"boxstyle": "round,pad=0.35", "fc": "white", "ec": GREY}
 def tree(policy: LearnedPolicy) -> Figure:
     """Left to right, so that long conditions have room."""
     leaves = len(policy.rules)
-    figure, (axes,) = panels(0.4 + 0.52 * leaves)
+    lines = max(label.count("\n") + 1 for label in _labels(policy, policy.tree, {}))
+    figure, (axes,) = panels(0.4 + (0.22 + 0.15 * max(lines, 2)) * leaves)
     rows = iter(range(leaves))
 
     def draw(node: Node, depth: int, reach: Reach) -> float:
@@ -45,10 +48,10 @@ def tree(policy: LearnedPolicy) -> Figure:
                 axes.plot([depth, bend, bend, depth + 1], [height, height, end, end], color=GREY, linewidth=0.9)
         else:
             height = float(next(rows))
-            arm = short(policy.arms[node.arm], 22)
+            arm = _wrapped(policy.arms[node.arm])
             axes.plot([depth, LEAF_PLACE], [height, height], color=GREY, linewidth=0.8, linestyle=":")
             axes.text(LEAF_PLACE, height, arm, va="center", weight="bold", bbox=LEAF_BOX)
-        condition = textwrap.fill(short(_last_condition(policy, reach), 48), 24)
+        condition = _wrapped(_last_condition(policy, reach))
         axes.text(depth, height, condition, ha="center", va="center", fontsize=8.5, bbox=CONDITION_BOX)
         return height
 
@@ -56,6 +59,21 @@ def tree(policy: LearnedPolicy) -> Figure:
     axes.set(xlim=(-0.3, 4.7), ylim=(leaves - 0.5, -0.5))
     axes.axis("off")
     return figure
+
+
+def _wrapped(label: str) -> str:
+    """The whole label, in lines that fit a box. To shorten a threshold or a name would change the rule."""
+    return textwrap.fill(short(label, len(label)), BOX_WIDTH, break_on_hyphens=False)
+
+
+def _labels(policy: LearnedPolicy, node: Node, reach: Reach) -> Iterator[str]:
+    """The text of every box, from this node down."""
+    yield _wrapped(_last_condition(policy, reach))
+    children = branches(policy.codebook, node, reach)
+    if not children:
+        yield _wrapped(policy.arms[node.arm])
+    for child, narrower in children:
+        yield from _labels(policy, child, narrower)
 
 
 def _last_condition(policy: LearnedPolicy, reach: Reach) -> str:

@@ -17,9 +17,10 @@ from fieldwave.design.errors import InputError
 from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.arrays import Floats
 from fieldwave.methods.covariates import EARLIER, UNKNOWN, earlier_codes
+from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.learn import LearnedPolicy
-from fieldwave.methods.policies.valuation import informative_waves, policy_value, scored, value_row
+from fieldwave.methods.policies.valuation import policy_value, scored
 from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.tables.covariates import encode
@@ -56,7 +57,8 @@ def evaluate_policy(
         level: Of the intervals.
 
     Returns:
-        A DataFrame with a row for each policy and one for their difference: estimate, se, ci_low, ci_high, p, weights.
+        A DataFrame with a row for each policy and one for their difference. Its columns are n (the outcomes that were
+        used), estimate, se, ci_low, ci_high, p and weights. Rows without an outcome take no part.
 
     Example:
         >>> import fieldwave, pandas as pd
@@ -69,37 +71,55 @@ def evaluate_policy(
     check_question(level)
     file = LogFile(data, Columns(arm, wave, outcome, propensity, covariates=covariates))
     log, _ = credible(file.log())
-    rows = scored(log, np.ones(len(log.arm), bool))
+    if not log.outcome.n.any():
+        raise InputError(f"{file.table.name}: every outcome is blank.")
+    rows = scored(log)
 
-    def replayed(label: str) -> Floats:
+    def replayed(place: int) -> Floats:
         assert replay is not None
-        found = np.asarray(replay(label), float)
-        if found.shape != rows.scores.shape:
-            raise InputError(f"replay must return {rows.scores.shape[0]:,} rows of {len(log.arms)} propensities.")
-        return found
+        return _propensities(replay(log.waves[place]), log)[rows.row]
 
     def row(name: Arm, contrast: Floats, *, tested: bool) -> dict[str, Any]:
-        if not informative_waves(rows, contrast).any():
+        found = policy_value(rows, contrast, None if replay is None else replayed)
+        if not found.measured.n:
             raise InputError(
                 f"'{name}' cannot be valued: in no wave were its arms both open to its units and observed."
             )
-        found = policy_value(rows, contrast, map(replayed, log.waves) if replay else None)
-        return {"policy": name} | value_row(found, Question(level), tested=tested)
+        return {"policy": name} | found.row(Question(level), tested=tested)
 
-    chosen = {name: _chosen_arms(file, name) for name in (policy, against) if name is not None}
-    table = [row(name, contrast, tested=False) for name, contrast in chosen.items()]
+    chosen = _chosen_arms(file, policy)[rows.row]
+    table = [row(policy, chosen, tested=False)]
     if against is not None:
-        table.append(row(f"{policy} less {against}", chosen[policy] - chosen[against], tested=True))
+        rival = _chosen_arms(file, against)[rows.row]
+        table.append(row(against, rival, tested=False))
+        table.append(row(f"{policy} less {against}", chosen - rival, tested=True))
     return pd.DataFrame(table)
+
+
+def _propensities(replayed: Any, log: Log) -> Floats:
+    """What `replay` returned, if it is a probability for each row and arm."""
+    refusal = InputError(f"replay must return {len(log.arm):,} rows of {len(log.arms)} propensities, from 0 to 1.")
+    try:
+        found = np.asarray(replayed, float)
+    except (TypeError, ValueError):
+        raise refusal from None
+    if found.shape != (len(log.arm), len(log.arms)) or not ((found >= 0) & (found <= 1)).all():
+        raise refusal
+    return found
 
 
 def _chosen_arms(file: LogFile, policy: Arm) -> Floats:
     """(row, arm): 1 for the arm that the policy gives the row."""
-    if isinstance(policy, str) and policy in file.table:
+    if not isinstance(policy, str) or policy not in file.table:
+        arms = np.full(len(file.table), file.find_arm(policy))
+    elif policy in file.arms:
+        raise InputError(f"'{policy}' is both an arm and a column of {file.table.name}.", "Rename the column.")
+    elif file.table.position(policy) == file.table.position(file.columns.arm):
+        cause = f"'{policy}' holds the arms that were drawn, which are no policy."
+        raise InputError(cause, "Give a column of arms that was fixed without the draw.")
+    else:
         codes, names = file.table.categories(policy)
         arms = np.array([file.find_arm(name) for name in names])[codes]
-    else:
-        arms = np.full(len(file.table), file.find_arm(policy))
     return np.asarray(np.eye(len(file.arms))[arms])
 
 

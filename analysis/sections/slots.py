@@ -1,8 +1,8 @@
 """What the rule `targeted` earned in each wave, how it used its slots, and what more room or other weights would do."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,15 @@ import pandas as pd
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.sections.contrasts import Contrasts, finding
 from fieldwave.analysis.sections.gains import Gains
+from fieldwave.analysis.slot_gains import ALL_WAVES, SlotGains
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.draw.capacity import UNLIMITED, Capacity
-from fieldwave.methods.draw.weights import TOTAL
-from fieldwave.methods.inference.adjust import predictions
-from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.cohorts import Cohort
 from fieldwave.methods.policies.forecast import forecast
-from fieldwave.methods.policies.value import gain_scores, weighted_value
+from fieldwave.methods.policies.gains import Rival
 from fieldwave.methods.rules import targeted
 from fieldwave.reports import wording
+from fieldwave.reports.about import About
 from fieldwave.reports.blocks import Block, Figure, Heading, Note, Paragraph, Table
 from fieldwave.study.history import history, open_arms
 from fieldwave.study.state import Study
@@ -27,20 +26,22 @@ from fieldwave.study.state import Study
 SAMPLE = 5000  # members on whom other capacities and weights are tried
 ROOMS = (1, 1.25, 1.5, 2, 3)
 WEIGHTS = (1 / 3, 2 / 3, 1, 1.5, 3)
-MEASURED = ("estimate", "se", "ci_low", "ci_high")
-ALL_WAVES = "all"
+SCHEDULE = "the best schedule that treats everyone alike"
 
 
 @dataclass(frozen=True)
 class Slots(Computed):
-    fields = ("deployment", "slots", "capacity_curve", "equity")
+    fields = ("slot_gains", "deployment", "slots", "capacity_curve", "equity")
     replaces = (Contrasts, Gains)
 
-    deployment: pd.DataFrame  # the gain in each wave
+    slot_gains: pd.DataFrame  # over each rival, in each wave
+    deployment: pd.DataFrame  # over random slots, beside the prediction
     slots: pd.DataFrame
     capacity_curve: pd.DataFrame | None
     equity: pd.DataFrame | None
     conclusions: list[str]
+    fragile: list[Rival]  # those whose comparison a handful of units carry
+    about: About
     level: float
 
     @classmethod
@@ -48,38 +49,70 @@ class Slots(Computed):
         study = case.study
         if study is None or study.engine.kind != "targeted":
             return None
-        gains, overall = _gains_by_wave(case, study)
-        conclusions = _conclusions(case, overall) if overall else []
+        gains = SlotGains(study, case.request)
         capacity_curve = equity = None
         if case.log.outcome.n.any():
             alternatives = _Alternatives(study)
             capacity_curve = alternatives.capacity_curve()
             equity = alternatives.equity()
-        return cls(gains, _use_of_slots(study), capacity_curve, equity, conclusions, case.request.level)
+        return cls(
+            slot_gains=gains.table,
+            deployment=gains.beside_predictions(),
+            slots=_use_of_slots(study).assign(untargeted_share=gains.latest_schedule()),
+            capacity_curve=capacity_curve,
+            equity=equity,
+            conclusions=_conclusions(case, gains),
+            fragile=[rival for rival, found in gains.overall.items() if found.fragile],
+            about=case.about,
+            level=case.request.level,
+        )
 
     def sentences(self) -> list[str]:
         return self.conclusions
 
+    def warnings(self) -> list[str]:
+        return [
+            f"A handful of units carry the comparison with “{rival.value}”, so its interval is wide and the "
+            "estimate alone means little."
+            for rival in self.fragile
+        ]
+
     def headline(self) -> list[pd.DataFrame]:
-        return [self.deployment]
+        return [self._overall(), self.deployment] if len(self._overall()) else [self.deployment]
+
+    def _overall(self) -> pd.DataFrame:
+        return self.slot_gains[self.slot_gains["wave"] == ALL_WAVES].drop(columns="wave")
+
+    def _earned(self) -> Iterator[Block]:
+        from fieldwave.reports.figures import policy as figures
+
+        by_wave = self.slot_gains[self.slot_gains["wave"] != ALL_WAVES]
+        predicted = self.deployment[self.deployment["wave"] != ALL_WAVES]
+        scale, unit = (100, "Change, percentage points") if self.about.binary else (1, "Change in the outcome")
+        scaled = by_wave.assign(**{name: scale * by_wave[name] for name in ("estimate", "ci_low", "ci_high")})
+        rivals = {str(name): rows for name, rows in scaled.groupby("against", sort=False)}
+        yield Table(self._overall())
+        yield Note(
+            "The best untargeted schedule fills the slots that did best in earlier waves, within the same capacity, "
+            "without regard to who is called. Only a lead over it is a gain from targeting. These are changes for a "
+            "unit that follows the policy. Units drawn for exploration do not, so the study as a whole saw less."
+        )
+        yield Figure(
+            figures.gains_by_wave(rivals, predicted.assign(predicted=scale * predicted["predicted"]), unit),
+            f"The deployed policy in each wave, with {wording.percent(self.level)} intervals. "
+            "A measured change that falls away from the prediction is a sign of drift.",
+        )
+        yield Table(by_wave, folded="Each wave, against each rival")
+        yield Table(self.deployment, folded="Against random slots, beside the prediction")
 
     def blocks(self) -> Iterator[Block]:
         from fieldwave.reports.figures import policy as figures
 
         yield Heading("What targeting earned")
-        if len(self.deployment):
-            yield Figure(
-                figures.gains_by_wave(self.deployment[self.deployment["wave"] != ALL_WAVES]),
-                f"The deployed policy against slots drawn at random, with {wording.percent(self.level)} intervals. "
-                "A measured gain that falls away from the prediction is a sign of drift.",
-            )
-            yield Table(self.deployment)
-            yield Note(
-                "These are gains for a unit that follows the policy. Units drawn for exploration do not, so the "
-                "study as a whole gained less."
-            )
+        if len(self._overall()):
+            yield from self._earned()
         else:
-            yield Paragraph("No targeted wave is complete yet.")
+            yield Paragraph("No targeted wave has outcomes for all of its slots yet.")
         yield Heading("Use of the slots", level=3)
         yield Figure(figures.slots(self.slots), "Calls in the latest wave. Slots that share a limit all show it.")
         if self.capacity_curve is not None or self.equity is not None:
@@ -90,47 +123,56 @@ class Slots(Computed):
             )
 
 
-def _conclusions(case: Case, overall: dict[str, float]) -> list[str]:
-    earned = wording.amount(overall, case.about, case.request.level)
+def _conclusions(case: Case, gains: SlotGains) -> list[str]:
+    """The gain from targeting itself comes first, as a lead over random slots needs only one good slot."""
+    if not gains.overall:
+        return []
+    rows = {rival: found.row(case.request.overall) for rival, found in gains.overall.items()}
+    lines = [_over_schedule(case, gains, rows.get(Rival.SCHEDULE))]
+    if Rival.CONTROL in rows:
+        lines.append(_over_control(case, gains, rows[Rival.CONTROL]))
+    if Rival.RANDOM in rows and not np.isnan(rows[Rival.RANDOM]["se"]):
+        change = wording.amount(rows[Rival.RANDOM], case.about, case.request.level)
+        lines.append(
+            f"Against slots drawn at random the change was {change}. That includes the effect of using slots that are "
+            "better for everyone, which needs no targeting."
+        )
     single = finding(case)
-    return [
-        f"Calling each unit in its targeted slot changed “{case.about.outcome}” by {earned} "
-        "against slots drawn at random.",
-        f"Among single slots: {single[0].lower()}{single[1:]}",
-    ]
+    return [*lines, f"Among single slots: {single[0].lower()}{single[1:]}"]
 
 
-def _gains_by_wave(case: Case, study: Study) -> tuple[pd.DataFrame, dict[str, float] | None]:
-    """The predicted and measured gain of each targeted wave, and the measured gain of all, if any has one."""
-    log = case.log
-    explained = 0 if log.covariates is None else predictions(log)
-    outcome = np.where(log.outcome.n > 0, log.outcome.mean - explained, np.nan)
-    one_look = replace(case.request.overall, anytime=False)
-    rows, scores, predicted = [], [], []
-    for place, wave in enumerate(study.closed_waves):
-        if wave.drawn.notes.predicted_gain is None:
-            continue
-        profile = study.assignments["profile"][wave.rows]
-        arm = study.assignments["arm"][wave.rows]
-        own = gain_scores(study.weights(wave) / TOTAL, profile, arm, outcome[log.wave == place], study.floor(wave))
-        scores.append(own)
-        predicted.append(case.about.sign * wave.drawn.notes.predicted_gain)
-        rows.append({"wave": str(wave.number), "predicted": predicted[-1], **_measured([own], one_look)})
-    overall = None
-    if any(map(len, scores)):
-        overall = _measured(scores, case.request.overall)
-        mean_predicted = np.average(predicted, weights=[len(each) for each in scores])
-        rows.append({"wave": ALL_WAVES, "predicted": mean_predicted, **overall})
-    return pd.DataFrame(rows, columns=["wave", "predicted", *MEASURED]), overall
+def _shown(row: dict[str, Any], about: About) -> int:
+    """1 if the interval shows that the policy is better, −1 if worse, and otherwise 0."""
+    return about.sign * (int(row["ci_low"] > 0) - int(row["ci_high"] < 0))
 
 
-def _measured(scores: list[Floats], question: Question) -> dict[str, float]:
-    """The mean of some waves' scores."""
-    if not any(map(len, scores)):
-        return dict.fromkeys(MEASURED, np.nan)
-    wave = np.repeat(np.arange(len(scores)), [len(each) for each in scores])
-    found = weighted_value(np.concatenate(scores), wave, np.ones(len(wave))).infer(question)
-    return {name: float(getattr(found, name)[0]) for name in MEASURED}
+def _over_schedule(case: Case, gains: SlotGains, row: dict[str, Any] | None) -> str:
+    schedule = f"{SCHEDULE} within the capacity" if gains.limited else SCHEDULE
+    if row is None:
+        return f"The gain from targeting is not measured: outcomes are lacking for the slots of {schedule}."
+    if not gains.departs_from(Rival.SCHEDULE):
+        return f"There was no gain from targeting: the rule chose the same slots as {schedule}."
+    if np.isnan(row["se"]):
+        return "The gain from targeting is not measured: the outcomes of the targeted waves do not vary."
+    answers = {1: "Targeting helps", 0: "The data show no gain from targeting", -1: "Targeting did harm"}
+    change = wording.amount(row, case.about, case.request.level)
+    return (
+        f"{answers[_shown(row, case.about)]}: against {schedule}, calling each unit in its targeted slot changed "
+        f"“{case.about.outcome}” by {change}."
+    )
+
+
+def _over_control(case: Case, gains: SlotGains, row: dict[str, Any]) -> str:
+    everyone = "everyone who can have it" if gains.control_is_barred() else "everyone"
+    control = f"the control, “{gains.control}”, for {everyone}"
+    caveat = " The capacity would not allow that schedule." if gains.control_exceeds_capacity() else ""
+    if not gains.departs_from(Rival.CONTROL):
+        return f"There was no gain over {control}: that is what the rule chose.{caveat}"
+    if np.isnan(row["se"]):
+        return f"The gain over {control} is not measured.{caveat}"
+    answers = {1: "The policy did better than", 0: "The data show no gain over", -1: "The policy did worse than"}
+    change = wording.amount(row, case.about, case.request.level)
+    return f"{answers[_shown(row, case.about)]} {control}: the change was {change}.{caveat}"
 
 
 def _use_of_slots(study: Study) -> pd.DataFrame:

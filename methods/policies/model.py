@@ -4,7 +4,6 @@ import numpy as np
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Floats, Ints, rows_by
-from fieldwave.methods.cells import units_represented
 
 MAX_COEFFICIENTS = 5000
 FOLDS = 5
@@ -33,34 +32,33 @@ def require_fittable(arms: int, features: int) -> None:
         )
 
 
-def coefficients(summed: Floats, likeness: Floats | None = None) -> Floats:
-    """(arm, feature). `likeness` is the prior correlation of the arms' coefficients; by default they share half."""
-    arms, features = summed.shape[:2]
+def prior_system(arms: int, features: int, likeness: Floats | None = None) -> Floats:
+    """The prior precision of all arms' coefficients. `likeness` is their correlation; by default they share half."""
     require_fittable(arms, features)
-    system = np.kron(np.linalg.inv((1 + np.eye(arms)) / 2 if likeness is None else likeness), prior_precision(features))
+    correlation = (1 + np.eye(arms)) / 2 if likeness is None else likeness
+    return np.kron(np.linalg.inv(correlation), prior_precision(features))
+
+
+def coefficients(summed: Floats, likeness: Floats | None = None) -> Floats:
+    """(arm, feature), from `moments`."""
+    arms, features = summed.shape[:2]
+    system = prior_system(arms, features, likeness)
     system.reshape(arms, features, arms, features)[np.arange(arms), :, np.arange(arms)] += summed[..., :-1]
     return np.asarray(np.linalg.solve(system, summed[..., -1].ravel()), float).reshape(arms, features)
 
 
-def doubly_robust(
-    features: Floats, wave: Ints, arm: Ints, y: Floats, propensity: Floats, arms: int, *, honest: bool
-) -> Floats:
-    """Scores (row, arm). `honest` models see only earlier waves, as intervals require; others are cross-fitted."""
-    x, known = with_intercept(features), ~np.isnan(y)
-    first = y[known & (wave == wave[known].min())] if known.any() else np.zeros(1)
-    y, fold = y - first.mean(), wave if honest else np.arange(len(y)) % FOLDS
+def doubly_robust(features: Floats, wave: Ints, arm: Ints, y: Floats, propensity: Floats, arms: int) -> Floats:
+    """The cross-fitted scores (row, arm) that rules steer by. `y` has no missing values."""
+    x = with_intercept(features)
+    centre = y[wave == wave.min()].mean()
+    y = y - centre
+    fold = np.arange(len(y)) % FOLDS
     folds = rows_by(fold, int(fold.max()) + 1)
     parts = np.array([moments(x[rows], arm[rows], y[rows], arms) for rows in folds])
     scores = np.empty((len(y), arms))
-    for rows, seen in zip(folds, (parts.cumsum(0) if honest else parts.sum(0)) - parts, strict=True):
+    for rows, seen in zip(folds, parts.sum(0) - parts, strict=True):
         scores[rows] = x[rows] @ coefficients(seen).T
-    cell = wave * arms + arm
     rows = np.arange(len(y))
-    cells = (int(wave.max()) + 1) * arms
-    weight = units_represented(
-        *(np.bincount(cell, each, cells).reshape(-1, arms) * 1.0 for each in (None, known))
-    ).ravel()[cell]
-    if not honest:  # for learning, a little bias toward the model is better than the noise of huge weights
-        propensity = np.maximum(propensity, 0.5 / arms)
-    scores[rows, arm] += np.nan_to_num(y - scores[rows, arm]) * weight / propensity
-    return np.asarray(scores + first.mean())
+    # For learning, a little bias toward the model is better than the noise of huge weights.
+    scores[rows, arm] += (y - scores[rows, arm]) / np.maximum(propensity, 0.5 / arms)
+    return np.asarray(scores + centre)

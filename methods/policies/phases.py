@@ -40,7 +40,7 @@ def learning_scores(history: History, arms: int) -> tuple[History, Floats]:
     """The rows whose outcomes are known, and their scores."""
     known = history.where(~np.isnan(history.outcome))
     x = features(known.codebook, known.codes)
-    return known, doubly_robust(x, known.wave, known.arm, known.outcome, known.propensity, arms, honest=False)
+    return known, doubly_robust(x, known.wave, known.arm, known.outcome, known.propensity, arms)
 
 
 def final_policy(history: History, design: Design, min_leaf: int = MIN_LEAF) -> Policy:

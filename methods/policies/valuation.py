@@ -2,47 +2,78 @@
 
 A row's score for an arm is an unbiased guess at its outcome under that arm: a model's prediction, plus the model's
 error over the propensity if the row got the arm. A contrast (row, arm) is the probability that the policy gives each
-row each arm, less that of a rival policy if there is one.
+row each arm, less that of a rival policy if there is one. Only rows with an outcome take part.
 """
 
-from collections.abc import Iterable
-from itertools import compress
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.phrases import Command, Phrase
-from fieldwave.methods.arrays import Bools, Floats, Ints
-from fieldwave.methods.inference.log import THIN, Log
-from fieldwave.methods.inference.statistic import Normal, Question
+from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
+from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies import value
-from fieldwave.methods.policies.model import doubly_robust
+from fieldwave.methods.policies.evidence import Evidence, Measured, measure, stakes
+from fieldwave.methods.policies.predictions import left_out_predictions
+from fieldwave.methods.policies.response import Response
+
+Replayed = Callable[[int], Floats]  # a wave's position: the propensities (row, arm) that its rule gives the scored rows
 
 
-class Scored(NamedTuple):
-    """Some rows of a log, with their doubly robust scores (row, arm)."""
+@dataclass(frozen=True)
+class Scored:
+    """Rows of a log that have an outcome, with what their scores are made of."""
 
-    scores: Floats
-    wave: Ints  # counted from these rows' first wave
-    vectors: Floats | None  # (row, arm) propensities, if every arm's is known
+    row: Ints  # its place in the log
+    wave: Ints
     arm: Ints
-    observed: Bools
+    outcome: Floats
+    predicted: Floats  # (row, arm)
+    propensity: Floats  # of its arm, among the arms that are not silent in its wave
+    response: Floats  # its weight for unequal response
+    vectors: Floats | None  # (row, arm) logged propensities, if every arm's is known
+    silent: Bools  # (wave, arm), for all of the log's waves
     binary: bool
 
-    def involved(self, contrast: Floats) -> Bools:
-        """Which rows got an arm that the contrast gives them."""
-        return np.asarray(contrast[np.arange(len(self.arm)), self.arm] != 0)
+    def where(self, rows: Bools) -> Self:
+        per_row = ("row", "wave", "arm", "outcome", "predicted", "propensity", "response")
+        vectors = None if self.vectors is None else self.vectors[rows]
+        return replace(self, vectors=vectors, **{name: getattr(self, name)[rows] for name in per_row})
+
+    def own(self, by_arm: Floats) -> Floats:
+        """From (row, arm): each row's entry for the arm that it got."""
+        return by_arm[np.arange(len(self.arm)), self.arm]
+
+    def learning_scores(self) -> Floats:
+        """(row, arm). For learning, a little bias toward the model is better than the noise of huge weights."""
+        propensity = np.maximum(self.propensity, 0.5 / self.predicted.shape[1])
+        scores = self.predicted.copy()
+        scores[np.arange(len(scores)), self.arm] += (self.outcome - self.own(scores)) / propensity
+        return scores
+
+    def evidence(self, contrast: Floats) -> Evidence:
+        pull = self.own(contrast) / self.propensity
+        score = np.einsum("ik,ik->i", contrast, self.predicted) + pull * (self.outcome - self.own(self.predicted))
+        return Evidence(score, pull, stakes(contrast), self.response, self.outcome, self.wave)
 
 
 class Valuation(NamedTuple):
     """A contrast's value, and how the rows were weighted: "contextual", "by wave", "equal", or "" if none was used."""
 
     weights: str
-    statistic: Normal
+    measured: Measured
+
+    def row(self, question: Question, *, tested: bool) -> dict[str, Any]:
+        """For a table of policies. It has a p-value only if `tested`, as a difference between policies is."""
+        row = self.measured.row(question) | {"weights": self.weights}
+        return row if tested else row | {"p": np.nan}
 
 
-def propensity_vectors(log: Log, rows: Bools) -> Floats | None:
+def _propensity_vectors(log: Log, rows: Ints) -> Floats | None:
     """Every arm's propensity (row, arm) for the chosen rows, or None if the log does not tell them all."""
     if log.vectors is not None and log.profile is not None:
         return log.vectors[log.profile[rows]]
@@ -56,110 +87,69 @@ def propensity_vectors(log: Log, rows: Bools) -> Floats | None:
     return vectors
 
 
-def scored(log: Log, rows: Bools, *, honest: bool = True) -> Scored:
-    """The chosen rows with their scores.
-
-    If `honest`, each wave's model is fitted to all of the log's earlier waves. If not, it is cross-fitted among
-    the chosen rows, which serves for learning a policy but not for its interval.
-    """
+def scored(log: Log) -> Scored:
+    """The log's rows that have an outcome. There must be some."""
     if log.propensity is None or log.outcome.n.max() > 1:
         raise InputError(
             Phrase("Policies are evaluated from one row a unit, with propensities that pass ", Command("audit"), ".")
         )
-    used = np.ones(len(rows), bool) if honest else rows
     observed = log.outcome.n > 0
-    outcome = np.where(observed, log.outcome.mean, np.nan)
-    covariates = log.covariates
-    if covariates is None:
-        covariates = np.empty((len(outcome), 0))
-    scores = doubly_robust(
-        covariates[used],
-        log.wave[used],
-        log.arm[used],
-        outcome[used],
-        log.propensity[used],
-        len(log.arms),
-        honest=honest,
-    )
-    _, wave = np.unique(log.wave[rows], return_inverse=True)
+    rows = np.flatnonzero(observed)
+    wave, arm, outcome = log.wave[rows], log.arm[rows], log.outcome.mean[rows]
+    features = np.empty((len(rows), 0)) if log.covariates is None else log.covariates[rows]
+    predicted = left_out_predictions(features, wave, arm, outcome, len(log.arms))
+    vectors = _propensity_vectors(log, rows)
+    response = Response.of(log.wave, log.arm, observed, len(log.arms))
+    silent = response.silent
+
+    # The units of a silent arm leave no rows, so those of the other arms stand for them too.
+    shares = ratio(response.assigned, response.assigned.sum(1, keepdims=True))[wave] if vectors is None else vectors
+    heard = np.maximum(1 - (shares * silent[wave]).sum(1), log.propensity[rows])
     return Scored(
-        scores=scores[rows[used]],
+        row=rows,
         wave=wave,
-        vectors=propensity_vectors(log, rows),
-        arm=log.arm[rows],
-        observed=observed[rows],
+        arm=arm,
+        outcome=outcome,
+        predicted=np.clip(predicted, 0, 1) if log.binary else predicted,
+        propensity=log.propensity[rows] / heard,
+        response=response.weights[wave, arm] / heard,
+        vectors=vectors,
+        silent=silent,
         binary=log.binary,
     )
 
 
-def informative_waves(data: Scored, contrast: Floats) -> Bools:
-    """Waves in which the contrast was possible and its arms have outcomes. Elsewhere a score is only the model."""
-    arms = contrast.shape[1]
-    waves = data.wave.max() + 1
-    cell = data.wave * arms + data.arm
-    involved = data.involved(contrast)
-    assigned = np.bincount(cell, involved, waves * arms).reshape(waves, arms)
-    observed = np.bincount(cell, involved & data.observed, waves * arms).reshape(waves, arms)
-    if observed.sum() == 0 and contrast.any():
-        return np.zeros(waves, bool)
-
-    # A few units may lack outcomes by chance. An arm is silent if THIN or more got it and none has one.
-    silent_in_wave = (observed == 0) & (assigned >= THIN)
-    silent_throughout = (observed.sum(0) == 0) & (assigned.sum(0) >= THIN)
-    informative = ~(silent_in_wave | silent_throughout).any(1)
+def informative_rows(data: Scored, contrast: Floats) -> Bools:
+    """The rows of the waves in which the contrast was possible and its arms have outcomes."""
+    lacking = data.silent[data.wave]
     if data.vectors is not None:
-        needs_closed_arm = ((contrast != 0) & (data.vectors == 0)).any(1)
-        informative &= np.bincount(data.wave, needs_closed_arm) == 0
-    return np.asarray(informative)
+        lacking |= data.vectors == 0
+    spoilt = data.wave[((contrast != 0) & lacking).any(1)]
+    rows = ~np.isin(data.wave, spoilt)
+    if contrast[rows].any() and not data.own(contrast)[rows].any():  # the scores would be only the model
+        rows[:] = False
+    return rows
 
 
-def policy_value(data: Scored, contrast: Floats, replayed: Iterable[Floats] | None = None) -> Valuation:
-    """The contrast's value, with the best weights that the log allows.
-
-    `replayed` yields, for each wave, the propensities (row, arm) that its rule would have given all of the rows.
-    """
-    waves = informative_waves(data, contrast)
-    rows = waves[data.wave]
+def policy_value(data: Scored, contrast: Floats, replayed: Replayed | None = None) -> Valuation:
+    """The contrast's value, with the best weights that the log allows."""
+    rows = informative_rows(data, contrast)
     if not rows.any():
-        return Valuation("", Normal(np.zeros(1), np.zeros(1), np.zeros(1)))
-    score = np.einsum("ik,ik->i", contrast, data.scores)[rows]
-    renumbered = waves.cumsum() - 1
-    wave = renumbered[data.wave[rows]]
+        return Valuation("", Measured.nothing())
+    data, contrast = data.where(rows), contrast[rows]
     if replayed is not None:
-        weights = "contextual"
-        by_wave = (value.difficulty(contrast, vectors)[rows] for vectors in compress(replayed, waves))
-        found = value.contextual_value(score, wave, by_wave)
-    elif data.vectors is not None:
-        weights = "by wave"
-        difficulty = value.difficulty(contrast, data.vectors)[rows]
-        found = value.weighted_value(score, wave, value.wave_weights(wave, difficulty))
+        name = "contextual"
+        waves, wave = np.unique(data.wave, return_inverse=True)
+        hardness = (value.difficulty(contrast, replayed(int(each))[rows]) for each in waves)
+        weight = value.contextual_weights(wave, hardness)
     else:
-        weights = "equal"
-        found = value.weighted_value(score, wave, value.wave_weights(wave, None))
-    _, se = found.at(found.estimate)
-    variance = se**2 + _variance_of_unseen_events(data, contrast, rows)
-    return Valuation(weights, Normal(found.estimate, np.sqrt(variance), found.waves))
+        name = "equal" if data.vectors is None else "by wave"
+        weight = weights_by_wave(data, contrast)
+    is_difference = np.allclose(contrast.sum(1), 0)
+    bounds = (-1, 1) if is_difference else (0, 1)
+    return Valuation(name, measure(data.evidence(contrast), weight, binary=data.binary, bounds=bounds))
 
 
-def _variance_of_unseen_events(data: Scored, contrast: Floats, rows: Bools) -> float:
-    """What two more events in each arm would add to the variance of a binary outcome's value.
-
-    An arm without events has scores that never vary. This makes its interval as wide as the rule of three.
-    """
-    counted = data.observed & data.involved(contrast)
-    outcomes = np.bincount(data.arm[rows], counted[rows], contrast.shape[1])
-    arm_share = np.abs(contrast[rows]).mean(0)
-    return float(2 * data.binary * np.square(arm_share / (outcomes + 2)).sum())
-
-
-def value_row(found: Valuation, question: Question, *, tested: bool) -> dict[str, Any]:
-    """A row for a table of policies. It has a p-value only if `tested`, as a difference between policies is."""
-    result = found.statistic.infer(question)
-    return {
-        "estimate": result.estimate.item(),
-        "se": result.se.item(),
-        "ci_low": result.ci_low.item(),
-        "ci_high": result.ci_high.item(),
-        "p": result.p.item() if tested else np.nan,
-        "weights": found.weights,
-    }
+def weights_by_wave(data: Scored, contrast: Floats) -> Floats:
+    hardness = None if data.vectors is None else value.difficulty(contrast, data.vectors)
+    return value.wave_weights(data.wave, hardness)

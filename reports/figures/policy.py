@@ -87,7 +87,7 @@ def _last_condition(policy: LearnedPolicy, reach: Reach) -> str:
 def prioritising(curves: pd.DataFrame) -> Figure:
     figure, both = panels(3.0, columns=2)
     titles = {
-        "Qini": "Qini: gain per person, against treating nobody",
+        "Qini": "Qini: change per person, against treating nobody",
         "TOC": "TOC: effect among the treated, less the average",
     }
     for axes, (measure, title) in zip(both, titles.items(), strict=True):
@@ -104,15 +104,18 @@ def prioritising(curves: pd.DataFrame) -> Figure:
 
 
 @svg
-def gains_by_wave(rows: pd.DataFrame) -> Figure:
-    figure, (axes,) = panels(2.9)
-    waves = rows["wave"].astype(int)
-    axes.axhline(0, color="#333", linewidth=0.8)
-    handles = {
-        "measured": intervals(axes, waves, rows, **style(0)),
-        "predicted beforehand": axes.plot(waves, rows["predicted"], linestyle="--", **style(1))[0],
-    }
-    axes.set(xlabel="Wave", ylabel="Gain over random slots", xticks=waves[:: stride(len(waves), 20)])
+def gains_by_wave(rivals: dict[str, pd.DataFrame], predicted: pd.DataFrame, unit: str) -> Figure:
+    """A panel for each rival. The gain was predicted only against the last."""
+    figure, grid = panels(2.9, columns=len(rivals), sharey=True)
+    handles = {}
+    for axes, (name, rows) in zip(grid, rivals.items(), strict=True):
+        waves = rows["wave"].astype(int)
+        axes.axhline(0, color="#333", linewidth=0.8)
+        handles["measured"] = intervals(axes, waves, rows, **style(0))
+        axes.set(title=f"Against {name}", xlabel="Wave", xticks=waves[:: stride(len(waves), 8)])
+    waves = predicted["wave"].astype(int)
+    (handles["predicted beforehand"],) = grid[-1].plot(waves, predicted["predicted"], linestyle="--", **style(1))
+    grid[0].set(ylabel=unit)
     legend(figure, handles)
     return figure
 

@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies import value
 from fieldwave.methods.policies.cohorts import cohort_of
+from fieldwave.methods.policies.evidence import Evidence
+from fieldwave.methods.policies.model import prior_system
+from fieldwave.methods.policies.predictions import LEVEL_PRECISION, left_out_predictions
+from fieldwave.methods.policies.prioritising import curves
 from fieldwave.methods.simulation.contextual import run_study
 from tests.support.simulations import targeting
 from tests.support.simulations.bounds import nominal
@@ -34,18 +39,41 @@ def test_linear_thompson_matches_draws_from_its_posterior():
 
 def test_contextual_weights_match_the_papers_formula_on_a_square_matrix():
     random = np.random.default_rng(0)
-    wave, score, hardness = (
-        np.repeat(np.arange(4), [5, 9, 3, 7]),
-        random.normal(size=24),
-        random.uniform(1, 20, (4, 24)),
-    )
+    wave, hardness = np.repeat(np.arange(4), [5, 9, 3, 7]), random.uniform(1, 20, (4, 24))
     h = hardness[wave] ** -0.5  # h[t, s]: the weight of step t at the covariates of step s
-    z = h.sum(0)
-    terms = np.diag(h) / z * score
-    variance = sum((terms[t] - sum(h[t, s] / z[s] * terms[s] for s in range(24))) ** 2 for t in range(24))
-    assert np.ravel(value.contextual_value(score, wave, hardness).at(0)) == pytest.approx(
-        [terms.sum(), np.sqrt(variance)]
-    )
+    assert value.contextual_weights(wave, hardness) == pytest.approx(np.diag(h) / h.sum(0))
+
+
+def test_left_out_predictions_match_a_regression_fitted_again_without_each_row():
+    random = np.random.default_rng(0)
+    wave, arm = np.repeat([0, 2, 3], [8, 1, 11]), random.integers(3, size=20)
+    features, y = random.normal(size=(20, 2)), random.normal(size=20) + wave
+    x = np.column_stack([np.ones(20), features])
+    centre = y[:8].mean()
+
+    def design(arms):
+        return np.hstack([(np.eye(3)[arms][:, :, None] * x[:, None]).reshape(20, 9), np.eye(4)[wave]])
+
+    prior = block_diag(prior_system(3, 3), LEVEL_PRECISION * np.eye(4))
+    expected = []
+    for row in range(20):
+        others = (wave <= wave[row]) & (np.arange(20) != row)
+        z = design(arm)[others]
+        fit = np.linalg.solve(z.T @ z + prior, z.T @ (y[others] - centre))
+        expected.append([design(np.full(20, each))[row] @ fit + centre for each in range(3)])
+    assert left_out_predictions(features, wave, arm, y, 3) == pytest.approx(np.array(expected))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, survey in targeting.SURVEYS.items() if survey.rarest > 0.01])
+def test_intervals_cover_however_the_waves_were_surveyed(name):
+    assert targeting.survey_coverage(targeting.SURVEYS[name], 500) == nominal(500)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name, survey in targeting.SURVEYS.items() if survey.rarest < 0.01])
+def test_intervals_cover_when_hardly_anyone_stands_in_for_a_tenth_of_the_people(name):
+    assert targeting.survey_coverage(targeting.SURVEYS[name], 200).min() >= 0.95
 
 
 @pytest.fixture(scope="module")
@@ -80,14 +108,12 @@ def test_tree_bagging_learns_as_well_as_a_plain_trial_with_less_regret():
 
 def test_the_curves_and_rate_cover():
     held, random = [], np.random.default_rng(0)
-    truth = {"qini": 0.375, "toc": 0.25, "rate": [0.25, 1 / 12]}  # for an effect that is uniform on 0 to 1
+    truth = [0.375, 0.25, 0.25, 1 / 12]  # Qini, TOC and the two RATEs, for an effect that is uniform on 0 to 1
     for _ in range(1000):
         effect = random.random(500)
-        curves = value.prioritising(
-            effect + 2 * random.normal(size=500), effect, np.zeros(500, int), np.ones(500), np.array([0.5])
-        )
-        found = {name: curve.infer(Question()) for name, curve in curves.items()}
-        held.append(
-            np.concatenate([(each.ci_low < truth[name]) & (truth[name] < each.ci_high) for name, each in found.items()])
-        )
+        score, ones = effect + 2 * random.normal(size=500), np.ones(500)
+        evidence = Evidence(score, ones, np.tile([1, 0], (500, 1)), ones, score, np.zeros(500, int))
+        found = curves(evidence, effect, ones, np.array([0.5]), binary=False)
+        rows = [each.row(Question()) for each in (*found.qini, *found.toc, *found.rate)]
+        held.append([row["ci_low"] < true < row["ci_high"] for row, true in zip(rows, truth, strict=True)])
     assert np.mean(held, 0) == nominal(1000)

@@ -94,13 +94,13 @@ def study_intervals(plan, world, random):
     """As the report does it: learn a policy on the early waves, and value it on the others."""
     course = run_study(plan, world, random)
     test = course.history.wave >= LEARNING_WAVES
-    data = scored(as_log(plan, course), test)
+    data = scored(as_log(plan, course)).where(test)
     policy = final_policy(course.history.where(~test), plan)
-    replayed = list(replay(plan, course.history, test))
+    replayed = dict(enumerate(replay(plan, course.history, test), LEARNING_WAVES))
 
     def infer(contrast):
         by_row = contrast[course.kind[test]]
-        return [policy_value(data, by_row, each).statistic.infer(Question()) for each in (None, replayed)]
+        return [policy_value(data, by_row, each).measured.statistic.infer(Question()) for each in (None, replayed.get)]
 
     def cover(results, contrast):
         if not contrast.any():
@@ -123,3 +123,71 @@ def intervals(kind, rule, runs, seed=0):
     world = population(kind)
     studies = [study_intervals(plan, world, np.random.default_rng([2, seed, run])) for run in range(runs)]
     return PolicyIntervals(*(np.array(column, float) for column in zip(*studies, strict=True)))
+
+
+class Survey(NamedTuple):
+    """A log of three arms, where the second helps people with x above 0 and the chances lean toward it for them."""
+
+    sizes: tuple  # of the waves
+    level: tuple | float = 0.3  # the mean outcome, in each wave
+    spread: tuple | float | None = None  # of the noise, in each wave; None for a binary outcome
+    surveyed: tuple | float = 1.0  # the share with an outcome, in each wave
+    responding: tuple = (1, 1, 1)  # a further share, in each arm
+    effect: float = 0.1
+    rarest: float = 0.1  # the second arm's propensity for the people with the highest x
+
+
+SURVEYS = {
+    "Early waves blank": Survey((600,) * 4, surveyed=(0, 0, 0, 1)),
+    "Early waves 1% surveyed": Survey((600,) * 4, surveyed=(0.01, 0.01, 0.01, 1)),
+    "Every wave 1% surveyed": Survey((5000,) * 4, surveyed=0.01),
+    "Pilots at 20%, then large waves at 4%": Survey((150,) * 4 + (2500,) * 2, (0.2,) * 4 + (0.04,) * 2, effect=0.02),
+    "Pilots of another level and spread": Survey((60,) * 4 + (1500,) * 2, (9,) * 4 + (0,) * 2, (4,) * 4 + (1,) * 2),
+    "Arms respond at 90%, 30% and 60%": Survey((600,) * 4, responding=(0.9, 0.3, 0.6)),
+    "A rate of 0.5%, and propensities of .0006": Survey((2500,) * 2, 0.005, effect=0, rarest=0.0006),
+    "Continuous, and propensities of .0006": Survey((2500,) * 2, 0, 1, effect=0.5, rarest=0.0006),
+}
+
+
+def survey_intervals(survey, random):
+    """The table rows of the policy "second arm if x is above 0" and of its lead over the first arm, with the truths."""
+    wave = np.repeat(np.arange(len(survey.sizes)), survey.sizes)
+    rows = np.arange(len(wave))
+
+    def by_row(by_wave):
+        return np.broadcast_to(by_wave, len(survey.sizes))[wave]
+
+    x = random.uniform(-1, 1, len(wave))
+    second = np.select([x > 0.8, x > 0], [survey.rarest, 0.6], 0.2)
+    vectors = np.column_stack([(1 - second) / 2, second, (1 - second) / 2])
+    arm = (random.random((len(wave), 1)) > vectors.cumsum(1)[:, :2]).sum(1)
+    mean = by_row(survey.level) + survey.effect * (x + (arm == 1) * np.sign(x)) / 2
+    if survey.spread is None:
+        outcome = (random.random(len(wave)) < mean) * 1.0
+    else:
+        outcome = mean + by_row(survey.spread) * random.standard_normal(len(wave))
+    heard = random.random(len(wave)) < by_row(survey.surveyed) * np.array(survey.responding)[arm]
+    log = Log(
+        arms=list("abc"),
+        waves=list(range(len(survey.sizes))),
+        wave=wave,
+        arm=arm,
+        outcome=Cells.of(np.where(heard, outcome, np.nan)),
+        assigned=np.ones(len(wave)),
+        propensity=vectors[rows, arm],
+        vectors=vectors,
+        profile=rows,
+        covariates=x[:, None],
+    )
+    data = scored(log)
+    policy = np.eye(3)[(x[heard] > 0) * 1]
+    lead = survey.effect / 4
+    value = by_row(survey.level)[heard].mean() + lead
+    contrasts = ((policy, value), (policy - np.eye(3)[0], lead))
+    return [(policy_value(data, contrast).measured.row(Question()), truth) for contrast, truth in contrasts]
+
+
+def survey_coverage(survey, runs, seed=0):
+    """How often the intervals hold the policy's value, and its lead."""
+    studies = (survey_intervals(survey, np.random.default_rng([3, seed, run])) for run in range(runs))
+    return np.mean([[row["ci_low"] <= truth <= row["ci_high"] for row, truth in study] for study in studies], 0)

@@ -82,3 +82,13 @@ def test_a_policy_under_evaluation_is_safe_from_amendments_and_applies_to_people
     study.edit(retired=None)
     study.complete(by_town)
     assert by_town(fieldwave.apply_policy(study.root, roster(40, 900))).mean() > 0.6
+
+
+def test_a_study_with_one_wave_of_outcomes_reports_an_untested_policy(field):
+    design = PERSONAL | {"waves": {"count": 2, "size": 300}}
+    study = field(units=roster(600), rule={"kind": "linear_thompson"}, **design)
+    study.run()
+    fieldwave.close(study.root, 1, "the survey was lost")
+    report = study.complete(by_town)
+    assert "not tested" in report["summary"][0]
+    assert [row["n"] for row in report["targeting"]] == [0] * 4

@@ -39,6 +39,7 @@ def test_a_panel_is_called_within_capacity_and_the_audit_replays_it(field, rule)
     assert any("could have had either" in warning for warning in report["warnings"])
     if rule["kind"] == "targeted":
         assert report["deployment"][-1]["ci_low"] > 0
+        assert report["summary"][0].startswith("Targeting helps")
         assert report["capacity_curve"][-1]["predicted"] > report["capacity_curve"][0]["predicted"]
         equity = pd.DataFrame(report["equity"])
         assert equity["group_gain"].iloc[-1] > equity["group_gain"].iloc[0]
@@ -97,3 +98,33 @@ def test_a_wave_without_outcomes_measures_no_gain_and_a_misspelt_group_is_refuse
         second["estimate"],
         pytest.approx(second["predicted"]),
     )
+
+
+def three_waves(field, **design):
+    roster = {"covariates": ["sex"], "repeat": {}}
+    return field(units=farmers(), roster=roster, waves={"count": 3, "size": 400}, rule={"kind": "targeted"}, **design)
+
+
+@pytest.mark.parametrize("capacity", [None, {"control": 200}])
+def test_one_slot_that_is_best_for_all_is_no_gain_from_targeting(field, capacity):
+    report = three_waves(field, capacity=capacity).complete((0.8, 0.4, 0.1))
+    over_schedule, over_control, over_random = report["summary"][:3]
+    assert "no gain from targeting" in over_schedule
+    assert ("within the capacity" in over_schedule) == ("capacity would not allow" in over_control) == bool(capacity)
+    assert ("did worse than the control" if capacity else "no gain over the control") in over_control
+    assert over_random.startswith("Against slots drawn at random the change was +")
+    assert report["deployment"][-1]["ci_low"] > 0
+    assert report["slots"][0]["untargeted_share"] == pytest.approx(13 / 24 if capacity else 1, abs=1e-4)
+
+
+def test_slots_that_spare_different_people_a_bad_outcome_are_a_gain_from_targeting(field):
+    def by_sex(rows):
+        return np.where(rows["arm"] == np.where(rows["id"].astype(int) % 2, "short", "personal"), 0.15, 0.85)
+
+    report = three_waves(field, outcome={"column": "outcome", "type": "binary", "better": "lower"}).complete(by_sex)
+    assert report["summary"][0].startswith("Targeting helps")
+    assert report["summary"][1].startswith("The policy did better than the control")
+    rows = [row for row in report["slot_gains"] if row["wave"] == "all"]
+    for row, truth in zip(rows, [-0.35, -0.7, -0.7 * 2 / 3], strict=True):
+        assert row["n"] == 800
+        assert row["estimate"] == pytest.approx(truth, abs=3 * row["se"])

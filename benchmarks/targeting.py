@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from benchmarks.measuring import markdown, shown
-from tests.support.simulations.targeting import intervals, learned
+from tests.support.simulations.targeting import SURVEYS, intervals, learned, survey_coverage
 
 KINDS = ("two groups", "four groups", "linear", "interaction only", "small subgroup", "none")
 CONTEXTUAL_RULES = ("tree_bagging", "linear_thompson")
@@ -35,7 +35,14 @@ def policy_intervals(pool, runs):
     return markdown(["Heterogeneity", "Rule", *coverages, "“Targeting helps”"], rows)
 
 
+def surveys(pool, runs):
+    futures = {name: pool.submit(survey_coverage, survey, runs, 1) for name, survey in SURVEYS.items()}
+    rows = [[name, *shown(future.result())] for name, future in futures.items()]
+    return markdown(["Log", "Coverage: value", "Difference"], rows)
+
+
 def main(learning_runs=60, interval_runs=500):
     with ProcessPoolExecutor(2) as pool:
         yield "learning", learning(pool, learning_runs)
         yield "policy-intervals", policy_intervals(pool, interval_runs)
+        yield "policy-surveys", surveys(pool, 4 * interval_runs)

@@ -118,8 +118,8 @@ class Slots(Computed):
         if self.capacity_curve is not None or self.equity is not None:
             yield Figure(
                 figures.alternatives(self.capacity_curve, self.equity),
-                "The model's predictions for the latest wave's members, not measurements. They come from all "
-                "outcomes so far, so they differ from what was predicted beforehand.",
+                "The model's predictions of the change against random slots, for the latest wave's members. They are "
+                "not measurements, and come from all outcomes so far, so they differ from those made beforehand.",
             )
 
 

@@ -46,6 +46,15 @@ def left_out_predictions(features: Floats, wave: Ints, arm: Ints, y: Floats, arm
     return np.asarray(predicted + centre)
 
 
+def pooled_predictions(features: Floats, wave: Ints, arm: Ints, y: Floats, arms: int) -> Floats:
+    """The same from the other rows of all waves. It is more precise, which serves learning but not an interval."""
+    as_one = np.zeros_like(wave)
+    first_guess = left_out_predictions(features, as_one, arm, y, arms)
+    residual = y - first_guess[np.arange(len(y)), arm]
+    level = (np.bincount(wave, residual) / (np.bincount(wave) + LEVEL_PRECISION))[wave]
+    return np.asarray(left_out_predictions(features, as_one, arm, y - level, arms) + level[:, None])
+
+
 def _without_own_row(system: Floats, target: Floats, x: Floats, arm: Ints, y: Floats) -> Floats:
     """One wave's fitted values (row, arm), less what each row itself contributes to them."""
     width = x.shape[1]

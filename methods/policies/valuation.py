@@ -18,7 +18,7 @@ from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies import value
 from fieldwave.methods.policies.evidence import Evidence, Measured, measure, stakes
-from fieldwave.methods.policies.predictions import left_out_predictions
+from fieldwave.methods.policies.predictions import left_out_predictions, pooled_predictions
 from fieldwave.methods.policies.response import Response
 
 Replayed = Callable[[int], Floats]  # a wave's position: the propensities (row, arm) that its rule gives the scored rows
@@ -32,6 +32,7 @@ class Scored:
     wave: Ints
     arm: Ints
     outcome: Floats
+    features: Floats  # (row, feature)
     predicted: Floats  # (row, arm)
     propensity: Floats  # of its arm, among the arms that are not silent in its wave
     response: Floats  # its weight for unequal response
@@ -40,7 +41,7 @@ class Scored:
     binary: bool
 
     def where(self, rows: Bools) -> Self:
-        per_row = ("row", "wave", "arm", "outcome", "predicted", "propensity", "response")
+        per_row = ("row", "wave", "arm", "outcome", "features", "predicted", "propensity", "response")
         vectors = None if self.vectors is None else self.vectors[rows]
         return replace(self, vectors=vectors, **{name: getattr(self, name)[rows] for name in per_row})
 
@@ -50,8 +51,9 @@ class Scored:
 
     def learning_scores(self) -> Floats:
         """(row, arm). For learning, a little bias toward the model is better than the noise of huge weights."""
-        propensity = np.maximum(self.propensity, 0.5 / self.predicted.shape[1])
-        scores = self.predicted.copy()
+        arms = self.predicted.shape[1]
+        propensity = np.maximum(self.propensity, 0.5 / arms)
+        scores = pooled_predictions(self.features, self.wave, self.arm, self.outcome, arms)
         scores[np.arange(len(scores)), self.arm] += (self.outcome - self.own(scores)) / propensity
         return scores
 
@@ -110,6 +112,7 @@ def scored(log: Log) -> Scored:
         wave=wave,
         arm=arm,
         outcome=outcome,
+        features=features,
         predicted=np.clip(predicted, 0, 1) if log.binary else predicted,
         propensity=log.propensity[rows] / heard,
         response=response.weights[wave, arm] / heard,

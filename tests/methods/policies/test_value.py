@@ -67,7 +67,9 @@ def test_left_out_predictions_match_a_regression_fitted_again_without_each_row()
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, survey in targeting.SURVEYS.items() if survey.rarest > 0.01])
 def test_intervals_cover_however_the_waves_were_surveyed(name):
-    assert targeting.survey_coverage(targeting.SURVEYS[name], 500) == nominal(500)
+    survey = targeting.SURVEYS[name]
+    runs = 2000 if survey.effect < 0.1 else 500  # rare events make intervals a little cautious, so measure more finely
+    assert targeting.survey_coverage(survey, runs) == nominal(runs)
 
 
 @pytest.mark.slow

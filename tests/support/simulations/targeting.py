@@ -12,7 +12,7 @@ from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
 from fieldwave.methods.policies.cohorts import cohort_of
-from fieldwave.methods.policies.phases import final_policy
+from fieldwave.methods.policies.learn import learn_policy
 from fieldwave.methods.policies.valuation import policy_value, scored
 from fieldwave.methods.simulation.contextual import Job, Population, run_study
 from fieldwave.methods.simulation.performance import Average, mean_and_error, merged
@@ -94,8 +94,10 @@ def study_intervals(plan, world, random):
     """As the report does it: learn a policy on the early waves, and value it on the others."""
     course = run_study(plan, world, random)
     test = course.history.wave >= LEARNING_WAVES
-    data = scored(as_log(plan, course)).where(test)
-    policy = final_policy(course.history.where(~test), plan)
+    rows = scored(as_log(plan, course))
+    early, data = rows.where(~test), rows.where(test)
+    arms = np.arange(len(plan.arms))
+    policy = learn_policy(CODEBOOK, course.history.codes[~test], early.learning_scores(), early.wave, arms)
     replayed = dict(enumerate(replay(plan, course.history, test), LEARNING_WAVES))
 
     def infer(contrast):

@@ -36,7 +36,7 @@ def policy_intervals(pool, runs):
 
 
 def surveys(pool, runs):
-    futures = {name: pool.submit(survey_coverage, survey, runs, 1) for name, survey in SURVEYS.items()}
+    futures = {name: pool.submit(survey_coverage, survey, runs, 2) for name, survey in SURVEYS.items()}
     rows = [[name, *shown(future.result())] for name, future in futures.items()]
     return markdown(["Log", "Coverage: value", "Difference"], rows)
 

@@ -75,14 +75,24 @@ def stakes(contrast: Floats) -> Floats:
     return np.column_stack([np.maximum(contrast, 0).sum(1), np.maximum(-contrast, 0).sum(1)])
 
 
-def measure(evidence: Evidence, weight: Floats, *, binary: bool, bounds: tuple[float, float]) -> Measured:
-    """The weighted mean of the scores, as a t statistic. `bounds` are its possible values if the outcome is binary."""
+def measure(
+    evidence: Evidence, weight: Floats, weight_error: Floats | float = 0, *, binary: bool, bounds: tuple[float, float]
+) -> Measured:
+    """The weighted mean of the scores, as a t statistic.
+
+    Args:
+        evidence: The rows.
+        weight: Of each row, apart from its weight for response.
+        weight_error: Each row's part in the relative error of its wave's weight, if that was estimated.
+        binary: Whether the outcome is.
+        bounds: The mean's possible values, if the outcome is binary.
+    """
     if not binary:
         bounds = UNBOUNDED
     total = weight @ evidence.response
     share = weight * evidence.response / total
     estimate = share @ evidence.score
-    errors = _errors(weight * (evidence.score - estimate) / total, evidence)
+    errors = _errors(weight * (evidence.score - estimate) / total, weight_error, evidence)
     influence = share * evidence.pull
     seen = float(errors @ errors)
     variance = seen + _unseen_variance(evidence, share, binary=binary)
@@ -100,14 +110,15 @@ def measure(evidence: Evidence, weight: Floats, *, binary: bool, bounds: tuple[f
     return Measured(statistic, len(share), bounds)
 
 
-def _errors(terms: Floats, evidence: Evidence) -> Floats:
-    """Each row's part in the estimate's error. That waves differ in level is no part of it."""
+def _errors(terms: Floats, weight_error: Floats | float, evidence: Evidence) -> Floats:
+    """Each row's part in the error. That waves differ in level matters only if their weights are in doubt."""
     wave, response = evidence.wave, evidence.response
     count = np.bincount(wave)
     large = count >= OWN_CENTRE
     centre = large * ratio(np.bincount(wave, response * terms), np.bincount(wave, response))
     correction = np.sqrt(ratio(count, count - large))
-    return np.asarray(response * (terms - centre[wave]) * correction[wave])
+    within_wave = response * (terms - centre[wave])
+    return np.asarray((within_wave + weight_error * centre[wave]) * correction[wave])
 
 
 def _effective_count(sizes: Floats) -> float:

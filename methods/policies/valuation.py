@@ -140,17 +140,23 @@ def policy_value(data: Scored, contrast: Floats, replayed: Replayed | None = Non
     if not rows.any():
         return Valuation("", Measured.nothing())
     data, contrast = data.where(rows), contrast[rows]
+    weight_error: Floats | float = 0
     if replayed is not None:
         name = "contextual"
         waves, wave = np.unique(data.wave, return_inverse=True)
         hardness = (value.difficulty(contrast, replayed(int(each))[rows]) for each in waves)
         weight = value.contextual_weights(wave, hardness)
+    elif data.vectors is not None:
+        name = "by wave"
+        difficulty = value.difficulty(contrast, data.vectors)
+        weight = value.wave_weights(data.wave, difficulty)
+        weight_error = value.wave_weight_errors(data.wave, difficulty)
     else:
-        name = "equal" if data.vectors is None else "by wave"
-        weight = weights_by_wave(data, contrast)
+        name = "equal"
+        weight = np.ones(len(data.wave))
     is_difference = np.allclose(contrast.sum(1), 0)
     bounds = (-1, 1) if is_difference else (0, 1)
-    return Valuation(name, measure(data.evidence(contrast), weight, binary=data.binary, bounds=bounds))
+    return Valuation(name, measure(data.evidence(contrast), weight, weight_error, binary=data.binary, bounds=bounds))
 
 
 def weights_by_wave(data: Scored, contrast: Floats) -> Floats:

@@ -23,6 +23,12 @@ def wave_weights(wave: Ints, hardness: Floats | None) -> Floats:
     return np.asarray(np.where(mean > 0, mean, hardness.mean())[wave] ** -0.5)
 
 
+def wave_weight_errors(wave: Ints, hardness: Floats) -> Floats:
+    """Each row's part in the relative error of its wave's weight, which rests on who happened to be in the wave."""
+    mean = ratio(np.bincount(wave, hardness), np.bincount(wave))
+    return np.asarray((1 - ratio(hardness, mean[wave], 1.0)) / 2)
+
+
 def contextual_weights(wave: Ints, hardness: Iterable[Floats]) -> Floats:
     """`hardness` yields, for each wave in turn, every row's difficulty under that wave's rule.
 

@@ -199,3 +199,13 @@ def test_every_argument_is_used_or_refused():
         valued(frame.assign(a=frame["rule"]))
     with pytest.raises(fieldwave.InputError, match="every outcome is blank"):
         valued(frame.assign(y=np.nan))
+
+
+def test_a_report_says_when_one_heavy_row_carries_the_policys_lead():
+    frame = coarse()
+    assert not any("handful" in warning for warning in analyze(frame, **TARGETING).warnings)
+    frame.loc[3999, ["x", "arm", "p_a", "p_b"]] = -1, "a", 0.0006, 0.9994
+    frame.loc[3998, ["x", "arm", "p_a", "p_b"]] = 1, "b", 0.9994, 0.0006
+    result = analyze(frame, **TARGETING)
+    assert result.summary[0].startswith("The data do not show")
+    assert any("handful" in warning for warning in result.warnings)

@@ -188,7 +188,7 @@ def _require_comparable(log: Log, file: LogFile) -> None:
         raise InputError(f"{name} has one arm, so there is nothing to compare.")
     if not log.outcome.n.any():
         raise InputError(f"{name}: every outcome is blank.")
-    if not log.tally.totals.pooled(0).m2:
+    if not log.tally.varies:
         raise InputError(f"{name}: the outcome never varies, so arms cannot be compared.")
 
 

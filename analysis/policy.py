@@ -19,6 +19,7 @@ from fieldwave.methods.arrays import Floats
 from fieldwave.methods.covariates import EARLIER, UNKNOWN, earlier_codes
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.inference.usable import usable
 from fieldwave.methods.policies.learn import LearnedPolicy
 from fieldwave.methods.policies.valuation import policy_value, scored
 from fieldwave.reports.results.analysis import Result
@@ -40,6 +41,7 @@ def evaluate_policy(
     covariates: Sequence[str] = (),
     replay: Callable[[str], Any] | None = None,
     level: float = 0.95,
+    all_waves: bool = False,
 ) -> pd.DataFrame:
     """Estimate the mean outcome under a policy that was fixed without these rows, and its lead over another.
 
@@ -55,6 +57,7 @@ def evaluate_policy(
         replay: For contextual weights: given a wave's name, it returns the propensities (row, arm) that this wave's
             rule would have given every row, with the arms in natural order.
         level: Of the intervals.
+        all_waves: Accept a log whose recent waves are far less complete than the earlier ones.
 
     Returns:
         A DataFrame with a row for each policy and one for their difference. Its columns are n (the outcomes that were
@@ -73,6 +76,11 @@ def evaluate_policy(
     log, _ = credible(file.log())
     if not log.outcome.n.any():
         raise InputError(f"{file.table.name}: every outcome is blank.")
+    if not all_waves and len(held_back := usable(log).held_back):
+        raise InputError(
+            f"{file.table.name}: from wave {log.waves[held_back[0]]} on, far fewer rows have an outcome than before.",
+            Phrase("Wait for them, or leave those waves out. If no more will come, set ", Option("all_waves"), "."),
+        )
     rows = scored(log)
 
     def replayed(place: int) -> Floats:

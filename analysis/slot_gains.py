@@ -10,6 +10,7 @@ from fieldwave.methods.arrays import Floats
 from fieldwave.methods.draw.capacity import UNLIMITED, Capacity
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.inference.adjust import predictions
+from fieldwave.methods.inference.usable import with_recent_waves_held_back
 from fieldwave.methods.policies.evidence import COLUMNS
 from fieldwave.methods.policies.gains import Calls, Compared, Rival, compare, gain
 from fieldwave.methods.policies.predictions import informative_columns
@@ -33,7 +34,7 @@ class SlotGains:
         self.about = request.about
         self.control = design.control
         self.control_slot = None if design.control is None else design.arms.index(design.control)
-        self.calls = _calls(study)
+        self.calls = _calls(study, all_waves=request.all_waves)
         self.limited = any(min(each.capacity.own.min(), each.capacity.shared.min()) < UNLIMITED for each in self.calls)
         self.compared = compare(self.calls, self.control_slot, self.about.sign, study.engine.parameters.half_life)
         pooled = {rival: gain(list(self._against(rival).values()), binary=self.about.binary) for rival in Rival}
@@ -93,9 +94,11 @@ class SlotGains:
         return False
 
 
-def _calls(study: Study) -> list[Calls]:
+def _calls(study: Study, *, all_waves: bool) -> list[Calls]:
     """The closed waves, with outcomes net of what earlier waves say the covariates explain."""
     log = study_log(study, study.closed_waves)
+    if not all_waves:
+        log = with_recent_waves_held_back(log)
     observed = log.outcome.n > 0
     outcome = np.full(len(observed), np.nan)
     heard = log.subset(observed)

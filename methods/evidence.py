@@ -67,7 +67,9 @@ class Evidence:
         up to the variance of the two arms' difference. That is exact for two arms, or where the shares never moved.
         """
         compared = np.einsum("...kk->...k", self.information)
-        covariance = np.linalg.inv(self.information + prior_units * np.eye(compared.shape[-1]))
+        arms = compared.shape[-1]
+        anchor = compared.mean(-1)[..., None, None] / arms  # pins the effects' sum, and changes no difference
+        covariance = np.linalg.inv(self.information + anchor + prior_units * np.eye(arms))
         effect = (covariance @ self.score[..., None])[..., 0]
 
         weight = (compared + prior_units) / (compared + prior_units).sum(-1, keepdims=True)

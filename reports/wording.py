@@ -100,7 +100,9 @@ def amount(row: Any, about: About, level: float, digits: int | None = None) -> A
     estimate, low, high = (row[name] * scale for name in ("estimate", "ci_low", "ci_high"))
     known = np.isfinite(low)
     if digits is None:
-        digits = decimals((high - low) / 2) if known else decimals(abs(estimate) * (abs(estimate) > 1e-12), 3)
+        size = abs(estimate) * (abs(estimate) > 1e-12)
+        reach = (high - low) / 2
+        digits = decimals(np.clip(10 * size, reach / 10, reach) if size else reach) if known else decimals(size, 3)
         digits = max(digits, 1) if about.binary else digits
     plus = "+" if round(estimate, digits) > 0 else ""
     unit = " percentage points" if about.binary else ""

@@ -109,7 +109,7 @@ def _little_data(case: Case) -> Iterator[str]:
     few = np.flatnonzero(totals.n < THIN)
     if few.size:
         yield f"Fewer than {THIN} outcomes in {wording.named(log.arms, few)}."
-    if not totals.pooled(0).m2:
+    if not log.tally.varies:
         yield "The outcome never varies, so the arms cannot be told apart."
     heard = np.count_nonzero(log.tally.heard.sum(1))
     gappy = np.flatnonzero(case.estimators.pairs.waves < heard)

@@ -55,7 +55,7 @@ def _verdict(winner: Winner, case: Case) -> str:
     if case.verdict == "better":
         claim = f"{arm} is better than {reference}" + f" by more than the margin of {size}" * (margin > 0)
         if margin < 0:
-            claim = f"{arm} falls short of {reference} by less than the margin of {size}, if at all"
+            claim = f"{arm} does as well as {reference} or better, give or take the margin of {size}"
         shown_better = int((case.contrasts["verdict"] == "better").sum())
         return f"{shows} that {claim}." + f" It leads the {shown_better} arms of which that is so." * (shown_better > 1)
     if case.verdict == "worse":

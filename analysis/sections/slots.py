@@ -10,7 +10,7 @@ import pandas as pd
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.sections.averages import Averages
 from fieldwave.analysis.sections.gains import Gains
-from fieldwave.analysis.sections.opening import Opening
+from fieldwave.analysis.sections.opening import Opening, finding
 from fieldwave.analysis.slot_gains import ALL_WAVES, SlotGains
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.draw.capacity import UNLIMITED, Capacity

@@ -1,7 +1,7 @@
 """Does targeting help? A learned policy against the best single arm, on rows that chose neither."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from markupsafe import Markup
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.holdout import Holdout
 from fieldwave.design.errors import InputError
+from fieldwave.methods.inference.usable import with_recent_waves_held_back
 from fieldwave.methods.policies.learn import LearnedPolicy
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
@@ -39,6 +40,8 @@ class Targeting(Computed):
         asked = case.request.targeting
         if asked is None:
             return None
+        if not case.request.all_waves:
+            asked = replace(asked, log=with_recent_waves_held_back(asked.log))
         heard = np.unique(asked.log.wave[asked.log.outcome.n > 0])
         if not asked.codebook or (len(heard) < 2 and case.study is None):
             raise InputError(

@@ -12,6 +12,7 @@ from fieldwave.methods.inference.statistic import Normal
 
 Arms = list[int] | slice
 FEW_WAVES = 2  # so many may be lost to empty cells before intervals are widened
+LEAST_WITHIN = 0.25
 DISCORDANT = 4  # blocks' worth of events that steady a binary outcome's variance between blocks
 
 
@@ -175,7 +176,8 @@ class Pairs:
         tally = self.tally
         weight = _normalised(weight * self.used)
         arm, base = self.arm.side(weight), self.base.side(weight)
-        factor, freedom = self._between_blocks(weight, arm, base)
+        within = self._within_blocks(weight, arm, base) if tally.binary else np.ones(1)
+        factor, freedom = self._between_blocks(weight, arm, base, within)
         if tally.people is not None:
             rows = [each.row_weights(weight) for each in (self.arm, self.base)]
             arms = np.arange(tally.cells.n.shape[-1])[self.arms]
@@ -186,15 +188,27 @@ class Pairs:
         statistic = Means(arm.scaled(factor), base.scaled(factor), self.waves, binary=tally.binary)
         return _finished(statistic, self.size, freedom)
 
-    def _between_blocks(self, weight: Floats, arm: Side, base: Side) -> tuple[Floats, Floats | None]:
+    def _within_blocks(self, weight: Floats, arm: Side, base: Side) -> Floats:
+        """The share of the variance that two rates imply which is not just their moving together between blocks.
+
+        That movement is the covariance of the two arms' cells, less its standard error.
+        """
+        means = self.tally.cells.mean
+        part = weight[..., None, :] * self.arm.share
+        together = (part * means[..., self.arms] * means[..., self.reference]).sum((-3, -2)) - arm.raw * base.raw
+        variances = [side.raw * (1 - side.raw) for side in (arm, base)]
+        noise = (weight[..., None, :] ** 2 * self.arm.each * self.base.each).sum((-3, -2)) * np.prod(variances, 0)
+        return np.clip(1 - ratio(together - np.sqrt(np.maximum(noise, 0)), np.max(variances, 0)), LEAST_WITHIN, 1)
+
+    def _between_blocks(self, weight: Floats, arm: Side, base: Side, within: Floats) -> tuple[Floats, Floats | None]:
         """Where cells are too small to show their own spread, as in matched pairs, the blocks' differences show it.
 
-        Returns the factor by which those differences vary more than the sides say, and the degrees of freedom.
+        Returns the factor on the sides' variance, which is `within` for the other estimates, and the freedom.
         """
         tally = self.tally
         inside = np.minimum(tally.freedom[..., self.arms], tally.freedom[..., self.reference])
         if (inside >= (self.arm.share > 0).sum((-3, -2)) - 1).all():
-            return np.ones(inside.shape), None
+            return within, None
         blocks = (-3, -2)
         part = weight[..., None, :] * self.arm.share
         cells = self.arm.spreads(weight), self.base.spreads(weight)
@@ -210,9 +224,9 @@ class Pairs:
 
         steadying = DISCORDANT * tally.binary * ratio((part**4).sum(blocks), (part**2).sum(blocks))
         better = (between > inside + 1e-9) & (expected > 0)
-        factor = np.where(better, ratio(observed + steadying, expected + steadying), 1.0)
-        within = Means(arm, base, self.waves, binary=tally.binary).freedom
-        return factor, None if within is None else np.where(better, np.maximum(between, 1), within)
+        factor = np.where(better, ratio(observed + steadying, expected + steadying), within)
+        usual = Means(arm, base, self.waves, binary=tally.binary).freedom
+        return factor, None if usual is None else np.where(better, np.maximum(between, 1), usual)
 
     def by_wave(self, weight: Floats) -> ByWave:
         """The parts of the statistic that has this `weight`, which sums to 1."""

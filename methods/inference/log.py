@@ -12,6 +12,7 @@ from fieldwave.methods.inference.people import People
 from fieldwave.methods.inference.spread import Shape, block_scales
 
 THIN = 5  # units in a cell, or events in an arm
+ROUNDING = 1e-22  # a variance below this share of the outcome's square is noise of the arithmetic
 RECENT = 30  # outcomes that tell the level before a wave
 LEVEL_PRIOR = 5  # that level counts as so many of the wave's own outcomes
 
@@ -61,10 +62,14 @@ class Tally:
         """(..., 1)"""
         return self.totals.pooled(-1)[..., None]
 
+    @property
+    def varies(self) -> bool:
+        return bool(self.beyond_rounding(ratio(self.everyone.m2, self.everyone.n)).any())
+
     def beyond_rounding(self, variance: Floats) -> Floats:
         """0 for a variance (..., estimate) that is only the arithmetic's noise."""
         magnitude = self.everyone.mean**2 + ratio(self.everyone.m2, self.everyone.n)
-        return np.where(variance <= 1e-24 * magnitude, 0.0, variance)
+        return np.where(variance <= ROUNDING * magnitude, 0.0, variance)
 
     @cached_property
     def pooled_variance(self) -> Floats:
@@ -101,7 +106,7 @@ class Tally:
 
     @cached_property
     def slope(self) -> Floats:
-        return np.zeros(self.freedom.shape) if self.shape is None else self.shape.slope * (self.pooled_variance > 0)
+        return np.zeros(self.freedom.shape) if self.shape is None else self.shape.slope
 
     @cached_property
     def steadied_variance(self) -> Floats:
@@ -211,12 +216,15 @@ class Log:
         return np.bincount(self.cell, values, int(np.prod(self.shape))).astype(float).reshape(self.shape)
 
     def level(self, values: Floats) -> Floats:
-        """For each row, the mean of `values` at its time: over its wave's other rows, helped by the latest before."""
+        """For each row, the mean of `values` at its time: over its wave's other rows, helped by the latest before.
+
+        The arms' means are taken out first, so that it does not depend on which arms those rows got.
+        """
         n = self.outcome.n
         if not n.any():
             return np.zeros(len(n))
         overall = n @ values / n.sum()
-        values = values - overall
+        values = values - ratio(np.bincount(self.arm, n * values), np.bincount(self.arm, n))[self.arm]
         count, total = (np.bincount(self.wave, each, len(self.waves)) for each in (n, n * values))
         count_before, total_before = count.cumsum() - count, total.cumsum() - total
         start = np.maximum(np.searchsorted(count_before, count_before - RECENT, side="right") - 1, 0)
@@ -244,8 +252,10 @@ class Log:
     def tally(self) -> Tally:
         rows = self.outcome
         cells = Cells.tabulate(self.cell, self.shape, rows)
+        cells = replace(cells, m2=np.where(cells.m2 > ROUNDING * cells.n * cells.mean**2, cells.m2, 0.0))
         shape = None
-        if not self.binary and rows.n.max(initial=0) == 1:
+        varies = cells.m2.any() or cells.n.max(initial=0) < 2
+        if varies and not self.binary and rows.n.max(initial=0) == 1:
             residual = self.residuals(rows.mean) * rows.n
             squares = residual * residual
             powers = (rows.n, squares, squares * residual, squares * squares)

@@ -100,7 +100,7 @@ class Normal:
 
     def critical(self, level: Floats | float, anytime: Bools | bool) -> Floats:
         """The normal z at which an interval of this level ends."""
-        sequence = anytime_critical(np.maximum(self.looks, 1e-9), level)
+        sequence = anytime_critical(np.maximum(self.looks, 1), level)
         return np.where(anytime, sequence, special.ndtri((1 + level) / 2))
 
     def test(self, value: float, anytime: Bools | bool) -> tuple[Floats, Floats]:
@@ -108,7 +108,7 @@ class Normal:
         centre, se = self.at(np.full(self.waves.shape, value))
         z = np.where((self.waves > 0) & (self.se > 0), ratio(centre - value, se, np.nan), np.nan)
         tail = special.ndtr(-np.abs(z)) if self.freedom is None else special.stdtr(self.freedom, -np.abs(z))
-        return z, np.where(anytime, anytime_p(special.ndtri(tail), np.maximum(self.looks, 1e-9)), 2 * tail)
+        return z, np.where(anytime, anytime_p(special.ndtri(tail), np.maximum(self.looks, 1)), 2 * tail)
 
     def infer(self, question: Question) -> Inference:
         critical = self.quantile(self.critical(question.level, question.anytime))

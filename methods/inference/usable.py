@@ -1,5 +1,6 @@
 """Which waves have a say: not those without outcomes, nor recent ones whose outcomes are still coming in."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,12 @@ def usable(log: Log, *, hold_back: bool = True) -> Usable:
     counts = ~blank
     counts[held_back] = False
     return Usable(log if counts.all() else log.subset(counts[log.wave]), np.flatnonzero(blank), held_back)
+
+
+def with_recent_waves_held_back(log: Log) -> Log:
+    """The log with all its rows, but without the outcomes of the waves that are held back."""
+    held = np.isin(log.wave, usable(log).held_back)
+    return replace(log, outcome=log.outcome.weighted(~held)) if held.any() else log
 
 
 def _complete_waves(assigned: Floats, observed: Floats) -> int:

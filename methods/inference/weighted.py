@@ -52,8 +52,8 @@ class _Sums:
         gap = summed(self.residuals[0], 1)
         spread = summed(self.weights[1], 2)
         squares = summed(self.squares, 2)
-        observed = np.maximum(squares - 2 * gap * summed(self.residuals[1], 2) + gap**2 * spread, 0)
-        observed = self.tally.beyond_rounding(ratio(observed, 1 - spread - 1e-9))
+        observed = squares - 2 * gap * summed(self.residuals[1], 2) + gap**2 * spread
+        observed = self.tally.beyond_rounding(ratio(observed * (observed > 1e-10 * squares), 1 - spread - 1e-9))
         cubic = summed(self.weights[2], 3)
         side = Side(
             mean=self.usual[arms] + gap,
@@ -67,7 +67,7 @@ class _Sums:
             freedom=ratio(spread**3, cubic**2) - 1,
             carriers=ratio(squares**2, summed(self.fourths, 4), np.inf if self.tally.binary else 0),
         )
-        return side, observed, summed(self.cubes, 3)
+        return side, observed, np.clip(summed(self.cubes, 3), -(observed**1.5), observed**1.5)
 
     def normalised(self, h: Floats, arms: list[int] | slice) -> Floats:
         return ratio(h, (h * self.weights[0][:, arms]).sum(0))

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from fieldwave.methods.arrays import Floats
+from fieldwave.methods.arrays import Floats, Ints, ratio
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import Codes, features
+from fieldwave.methods.evidence import Evidence, merged_waves
 from fieldwave.methods.policies import model, phases
 from fieldwave.methods.policies.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.posterior import Grid, normal_prob_best
@@ -24,6 +26,8 @@ def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters:
         arms = len(occasion.design.arms)
         x = model.with_intercept(features(past.codebook, past.codes))
         y = past.outcome - past.outcome.mean()
+        if occasion.design.rule.beliefs == "wave_effects":
+            y = y - _wave_levels(past.wave, past.arm, y, arms)
         weight = past.propensity ** -float(parameters.balanced)
         to_effective_size = np.bincount(past.arm, weight) / np.maximum(np.bincount(past.arm, weight**2), 1e-300)
         weight *= to_effective_size[past.arm]
@@ -44,3 +48,11 @@ def contextual(history: History, cohort: Cohort, occasion: Occasion, parameters:
         return np.vstack(found)
 
     return phases.learn_or_evaluate(history, cohort, occasion, parameters, shares)
+
+
+def _wave_levels(wave: Ints, arm: Ints, y: Floats, arms: int) -> Floats:
+    """For each row, the level of its wave once the arms' effects are taken out."""
+    group = merged_waves(np.bincount(wave) * 1.0)[wave]
+    cells = Cells.tabulate(group * arms + arm, (int(group.max()) + 1, arms), Cells.of(y))
+    effect, _ = Evidence.of(cells).effects()
+    return ratio(np.bincount(group, y - effect[arm]), np.bincount(group))[group]

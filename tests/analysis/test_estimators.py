@@ -6,37 +6,67 @@ import pytest
 import statsmodels.formula.api as smf
 from scipy import optimize, stats
 from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 import fieldwave
+from fieldwave.methods.inference.adjust import predictions
 from fieldwave.methods.inference.means import restricted_rates
 from fieldwave.methods.inference.statistic import Normal, Question, holm
 from fieldwave.methods.inference.winner import allow_for_pick
-from tests.support.logs import CHANCES, analyze, log, row
+from tests.support.logs import CHANCES, analyze, case, log, row
 
 COLUMNS = ["estimate", "se", "ci_low", "ci_high"]
 
 
 def slow_contrast(frame, weighted):
-    variance = ((frame.y - frame.groupby(["wave", "arm"]).y.transform("mean")) ** 2).groupby(frame.arm).sum()
-    variance /= frame.groupby("arm").size() - frame.wave.nunique()
-    terms = []
-    for _, rows in frame.groupby("wave"):
-        a, b = rows[rows.arm == "a"], rows[rows.arm == "b"]
-        v = variance["a"] / len(a) + variance["b"] / len(b)
-        terms.append(
-            (
-                len(rows) / np.sqrt(1 / a.p.iloc[0] + 1 / b.p.iloc[0]) if weighted else v**-0.5,
-                b.y.mean() - a.y.mean(),
-                v,
-            )
-        )
-    h, d, v = np.array(terms).T
-    return h @ d / h.sum(), np.sqrt(h**2 @ v) / h.sum()
+    cells = frame.groupby(["wave", "arm"]).y
+    n, mean, squares = cells.size().unstack(), cells.mean().unstack(), (cells.var() * (cells.size() - 1)).unstack()
+    freedom = n - 1
+    prior = 10 * squares.sum().sum() / freedom.sum().sum()
+    scale = pd.Series(1.0, n.index)
+    for _ in range(5):
+        variance = squares.sum() / freedom.mul(scale, axis=0).sum()
+        scale = (squares.sum(axis=1) + prior) / ((freedom * variance).sum(axis=1) + prior)
+    variance = squares.sum() / freedom.mul(scale, axis=0).sum()
+    size, p = n.sum(axis=1), frame.groupby(["wave", "arm"]).p.first().unstack()
+    h = size / np.sqrt(1 / p.a + 1 / p.b) if weighted else np.sqrt(size * n.a * n.b / (n.a + n.b))
+    v = scale * (variance.a / n.a + variance.b / n.b)
+    return h @ (mean.b - mean.a) / h.sum(), np.sqrt(h**2 @ v) / h.sum()
+
+
+def test_weighting_by_each_units_propensity_matches_a_loop_over_rows():
+    random = np.random.default_rng(0)
+    chance = random.uniform(0.2, 0.8, 200)
+    frame = pd.DataFrame({"wave": np.arange(200) // 100, "p_a": 1 - chance, "p_b": chance})
+    frame["arm"] = np.where(random.random(200) < chance, "b", "a")
+    frame["y"] = random.standard_normal(200) + 3 * frame.wave + (frame.arm == "b")
+    rest = frame.y - frame.groupby("arm").y.transform("mean")
+    terms = {"a": [], "b": []}
+    for index, unit in frame.iterrows():
+        wave = frame[frame.wave == unit.wave]
+        before = rest[:100].mean() if unit.wave else 0
+        level = (rest[wave.index].drop(index).sum() + 5 * before) / (99 + 5)
+        h = ((1 / wave.p_a).mean() + (1 / wave.p_b).mean()) ** -0.5
+        terms[unit.arm].append((h / unit[f"p_{unit.arm}"], unit.y - level))
+    means, variance = {}, 0
+    for arm, (weight, y) in ((arm, np.array(rows).T) for arm, rows in terms.items()):
+        weight = weight / weight.sum()
+        means[arm] = weight @ y
+        variance += weight**2 @ (y - means[arm]) ** 2 / (1 - weight @ weight)
+    found = row(analyze(frame, propensity="p_*"), "aw_aipw")
+    assert (found["estimate"], found["se"]) == pytest.approx((means["b"] - means["a"], np.sqrt(variance)))
+
+
+def test_a_balanced_binary_trial_has_the_score_interval():
+    found = row(analyze(pd.DataFrame({"wave": 1, "arm": ["a", "b"], "y": [450, 550], "n": 1000}), count="n"), "bols")
+    expected = confint_proportions_2indep(550, 1000, 450, 1000, method="score", correction=False)
+    assert (found["ci_low"], found["ci_high"]) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("method", ["bols", "aw_aipw"])
 def test_continuous_contrasts_match_a_loop_over_waves(method):
-    frame = log(sd=2)
+    frame = pd.concat([log(sd=2, size=100), log(1, sd=1, size=900).assign(wave=lambda rows: rows.wave + 5)])
+    frame["y"] = frame.y.clip(-3, 3)
     found = row(analyze(frame, propensity="p"), method)
     assert (found["estimate"], found["se"]) == pytest.approx(slow_contrast(frame, method == "aw_aipw"), rel=1e-10)
 
@@ -127,19 +157,20 @@ def test_strata_with_their_own_probabilities_are_never_pooled():
     stratified = row(analyze(frame, strata=["s"], propensity="p"), "bols")
     assert stratified["ci_low"] < 0 < stratified["ci_high"]
     one_column, all_columns = analyze(frame, propensity="p"), analyze(frame, propensity=["p_a", "p_b"])
-    assert set(one_column.contrasts["method"]) == {"ols", "ipw", "aipw"}
-    assert (one_column.method, all_columns.method) == ("aipw", "aw_aipw")
+    assert set(one_column.contrasts["method"]) == {"ols", "hajek", "ipw", "aipw"}
+    assert (one_column.method, all_columns.method) == ("hajek", "aw_aipw")
     for result in (one_column, all_columns):
         assert row(result, result.method)["ci_low"] < 0 < row(result, result.method)["ci_high"]
 
 
-def test_the_outcome_model_never_sees_its_own_wave():
+@pytest.mark.parametrize("changed", [7, 700])
+def test_the_outcome_model_never_sees_the_outcome_that_it_predicts(changed):
     frame = log(sd=1).assign(x=lambda rows: rows.y + np.random.default_rng(0).standard_normal(len(rows)))
-    adjusted, plain = (
-        analyze(frame, covariates=names).by_wave.query("arm == 'b'")["difference"].to_numpy() for names in (["x"], [])
-    )
-    assert adjusted[0] == pytest.approx(plain[0])
-    assert (np.abs(adjusted[1:] - plain[1:]) > 1e-4).all()
+    other = frame.assign(y=frame.y + 50 * (frame.index == changed))
+    before, after = (predictions(case(each, covariates=["x"]).log) for each in (frame, other))
+    assert after[changed] == pytest.approx(before[changed])
+    assert after[-1] != pytest.approx(before[-1])
+    assert np.corrcoef(before[:300], frame.y[:300])[0, 1] > 0.6
 
 
 def test_factorial_effects_match_a_saturated_regression():
@@ -155,7 +186,7 @@ def test_factorial_effects_match_a_saturated_regression():
 def test_lee_bounds_trim_the_better_observed_arm():
     frame = pd.DataFrame({"wave": 1, "arm": ["a"] * 10 + ["b"] * 10, "y": [*range(8), None, None, *range(10)]})
     found = analyze(frame).attrition.set_index("arm").loc["b"]
-    assert (found["lee_low"], found["lee_high"]) == pytest.approx(
+    assert (found["trimmed_low"], found["trimmed_high"]) == pytest.approx(
         (np.mean(range(8)) - 3.5, np.mean(range(2, 10)) - 3.5)
     )
 
@@ -191,16 +222,19 @@ def test_holm_matches_statsmodels():
 
 
 def test_the_winners_interval_inverts_a_truncated_normal():
-    band, lead, found = stats.norm.isf(0.005 / 10), 0.8, Normal(np.array([2.0]), np.array([1.0]), np.array([1.0]))
-    picked = allow_for_pick(found, np.array([lead]), 5, 1, Question())
-    assert allow_for_pick(found, np.array([0.0]), 5, 1, Question()).estimate == pytest.approx(
-        2 - stats.norm.ppf(0.5**0.2)
-    )
-    for mean, quantile in zip(picked, (0.5, 1 - 0.045 / 1.99, 0.045 / 1.99), strict=True):
-        assert stats.truncnorm.cdf(2 - mean[0], max(2 - lead - mean[0], -band), band) == pytest.approx(
-            quantile, abs=1e-6
-        )
-    assert picked.estimate < 2
+    bound, found = stats.norm.isf(0.005 / 5), Normal(np.array([2.0]), np.array([1.0]), np.array([1.0]))
+
+    def picked(lead):
+        return [each.item() for each in allow_for_pick(found, np.array([lead]), 5, 1, Question())]
+
+    def luckier(truth, lead):
+        return stats.truncnorm.sf(2 - truth, 2 - lead - truth, bound)
+
+    assert picked(0)[0] == pytest.approx(2 - stats.norm.ppf(0.5**0.2))
+    estimate, low, high = picked(0.8)
+    assert [luckier(truth, 0.8) for truth in (estimate, low, high)] == pytest.approx([0.5, 0.05, 0.975], abs=1e-6)
+    assert picked(0)[2] == pytest.approx(2.5)
+    assert picked(50) == pytest.approx([2, 2 - 1.96, 2 + 1.96], abs=0.002)
 
 
 def test_drift_picks_no_winner_and_lower_can_be_better():
@@ -242,4 +276,4 @@ def test_an_arm_without_outcomes_has_no_estimate_and_equal_shares_earn_nothing()
     result = analyze(frame.assign(y=frame.y.mask(frame.arm == "sms")), propensity="p")
     assert result.reference == "control"
     assert result.contrasts.query("arm == 'sms'")[["estimate", "p"]].isna().all().all()
-    assert analyze(frame, propensity="p").summary[-1].startswith("The shares were equal")
+    assert analyze(frame, propensity="p").summary[-1].endswith("the shares were equal throughout.")

@@ -133,7 +133,7 @@ def test_the_verdict_agrees_with_the_table_the_interval_and_the_words(frame, opt
         assert (result.verdict == "worse") == (result.winner["ci_high"] < min(result.margin, 0))
         assert result.winner["mean"] - result.winner["reference_mean"] == pytest.approx(result.winner["measured"])
     assert (result.verdict == "worse") == ("is worse" in result.summary[0])
-    assert (result.verdict == "better") == bool(re.search("is better|by less than the margin", result.summary[0]))
+    assert (result.verdict == "better") == bool(re.search("is better|does as well", result.summary[0]))
 
 
 @for_every_log

@@ -37,6 +37,13 @@ def printed(table, method):
     return [tuple(row) for row in rows.round({"estimate": 4, "z": 2, "ci_low": 4, "ci_high": 4}).to_numpy()]
 
 
+def assert_near(found, one_variance):
+    """Our own forms, against their values with one variance for all waves. These waves are alike, so little moves."""
+    for (estimate, z, *interval), (their_estimate, their_z, *their_interval) in zip(found, one_variance, strict=True):
+        assert [estimate, *interval] == pytest.approx([their_estimate, *their_interval], abs=0.002)
+        assert z == pytest.approx(their_z, abs=0.07)
+
+
 def analyze_json(path, outcome, arm, wave, *more):
     result = cli("analyze", path, "--outcome", outcome, "--arm", arm, "--wave", wave, "--json", *more)
     assert result.exit_code == 0, result.output
@@ -56,8 +63,9 @@ def test_kasy_and_sautmann_as_shipped(shared):
     assert (found["n"], found["waves"], found["reference"]) == (10_000, 17, "1")
     assert [row[0] for row in printed(contrasts, "ols")] == [0.0320, 0.0185, -0.0158, 0.0078, 0.0192]
     assert printed(contrasts, "bols_pooled") == KASY["bols_pooled"]
-    assert printed(contrasts, "bols") == KASY["bols"]
-    assert [round(arm["prob_best"], 6) for arm in found["arms"]] == [
+    assert_near(printed(contrasts, "bols"), KASY["bols"])
+    assert (found["verdict"], found["winner"]["arm"]) == ("better", "2")
+    assert [round(arm["prob_best_pooled"], 6) for arm in found["arms"]] == [
         0.008906,
         0.753273,
         0.074798,
@@ -74,7 +82,7 @@ def test_kasy_and_sautmann_with_rebuilt_propensities(shared):
     found = fieldwave.analyze(
         shared / "kasy_rebuilt_propensities.csv", outcome="outcome", arm="arm", wave="wave", propensity="propensity"
     )
-    assert printed(found.contrasts, "aw_aipw") == KASY["aw_aipw"]
+    assert_near(printed(found.contrasts, "aw_aipw"), KASY["aw_aipw"])
     values = found.values.query("method == 'aw_aipw_constant'").round(6)
     assert list(values["estimate"]) == [0.160271, 0.194140, 0.180883, 0.137910, 0.172118, 0.181301]
     assert list(values["se"]) == [0.013046, 0.006455, 0.008310, 0.019772, 0.012471, 0.010151]

@@ -73,7 +73,10 @@ def opens_whole(folder):
     for key in ("ledger_hash", "flow", "changes", "adoption"):
         assert now.get(key) == then.get(key), key
     table = "arms" if "arms" in then else "lags"
-    pd.testing.assert_frame_equal(pd.DataFrame(now[table])[list(then[table][0])], pd.DataFrame(then[table]))
+    released = pd.DataFrame(then[table])
+    if table == "arms" and "prob_best_pooled" not in released:  # format 1 had only the pooled form
+        released = released.rename(columns={"prob_best": "prob_best_pooled"})
+    pd.testing.assert_frame_equal(pd.DataFrame(now[table])[list(released)], released)
 
 
 if __name__ == "__main__":

@@ -99,7 +99,8 @@ def test_capacity_is_never_exceeded_even_when_every_place_is_needed(data):
     engine = Engine(design(len(limits), 2, size, floor=0.001, top={"capacity": capacity}))
     random = np.random.default_rng(data.draw(st.integers(0, 99)))
     profile, rate = random.integers(0, 3, size), random.random((3, len(limits)))
-    weights = engine.weights(Cells(rate * 0 + 30, rate, rate), 2, np.bincount(profile, minlength=3))
+    past = engine.beliefs.remember(engine.beliefs.nothing(3), Cells(rate * 0 + 30, rate, rate))
+    weights = engine.weights(past, 2, np.bincount(profile, minlength=3))
     for key in KEYS[:5]:
         arms = draw_arms(key, np.arange(size), profile, weights, capacity=engine.capacity)
         assert engine.capacity.excess(np.bincount(arms, minlength=len(limits))).max() <= 0
@@ -107,5 +108,6 @@ def test_capacity_is_never_exceeded_even_when_every_place_is_needed(data):
 
 def test_units_that_can_only_have_a_full_arm_are_refused_with_the_shortfall():
     available = np.array([[True, False, False, False], [True] * 4])
+    engine = Engine(LIMITED)
     with pytest.raises(InputError, match="about 5 more places than the limit on 0"):
-        Engine(LIMITED).weights(Cells(*np.zeros((3, 2, 4))), 1, np.array([8, 16]), available)
+        engine.weights(engine.beliefs.nothing(2), 1, np.array([8, 16]), available)

@@ -17,28 +17,35 @@ def seen(successes, n):
     return Cells(*(np.atleast_2d(each) for each in (n, rate, n * rate * (1 - rate))))
 
 
-def shares(past, kind, wave=2, **rule):
-    engine = Engine(design(past.n.shape[-1], 10, 1000, kind, **{"floor": 1e-9} | rule))
-    return np.squeeze(engine.weights(past, wave, np.full(len(past.n), 1000)) / 1e9)
+def after(engine, *waves):
+    past = engine.beliefs.nothing(*waves[0].n.shape[:-1])
+    for wave in waves:
+        past = engine.beliefs.remember(past, wave)
+    return past
+
+
+def shares(first, kind, wave=2, **rule):
+    engine = Engine(design(first.n.shape[-1], 10, 1000, kind, **{"floor": 1e-9, "beliefs": "pooled"} | rule))
+    return np.squeeze(engine.weights(after(engine, first), wave, np.full(len(first.n), 1000)) / 1e9)
 
 
 @pytest.mark.parametrize("kind", SHARED)
 @pytest.mark.parametrize("outcome", ["binary", "continuous"])
-@given(data=st.data())
-def test_every_rule_keeps_the_contract(kind, outcome, data):
+@given(data=st.data(), beliefs=st.sampled_from(["wave_effects", "pooled"]))
+def test_every_rule_keeps_the_contract(kind, outcome, data, beliefs):
     n = np.array(data.draw(st.lists(st.sampled_from([0, 1, 7, 500, 10**6]), min_size=2, max_size=7)))
     past = seen([data.draw(st.integers(0, int(each))) for each in n], n)
-    engine = Engine(design(len(n), 10, 1000, kind, outcome=outcome, floor=0.02))
-    weights = engine.weights(past, 7, np.array([1000]))
+    engine = Engine(design(len(n), 10, 1000, kind, outcome=outcome, floor=0.02, beliefs=beliefs))
+    weights = engine.weights(after(engine, past), 7, np.array([1000]))
     assert weights.sum() == 10**9
     assert weights.min() >= 0.02e9
     replicated = engine.weights(
-        Cells(*(np.stack([each] * 2) for each in vars(past).values())), 7, np.full((2, 1), 1000)
+        after(engine, Cells(*(np.stack([each] * 2) for each in vars(past).values()))), 7, np.full((2, 1), 1000)
     )
     assert np.abs(replicated - weights).max() < 1000
     order = [0, *range(len(n) - 1, 0, -1)]  # the control keeps its place
-    assert np.abs(engine.weights(past[:, order], 7, np.array([1000])) - weights[:, order]).max() < 1000
-    assert np.ptp(engine.weights(past, 1, np.array([1000]))) < 10
+    assert np.abs(engine.weights(after(engine, past[:, order]), 7, np.array([1000])) - weights[:, order]).max() < 1000
+    assert np.ptp(engine.weights(after(engine, past), 1, np.array([1000]))) < 10
 
 
 def test_the_floor_lifts_every_arm_and_keeps_the_order():
@@ -83,13 +90,23 @@ def test_priors_and_costs_move_the_shares():
 @pytest.mark.parametrize(("discount", "low", "high"), [(1, 0.999, 1), (0.01, 0.5, 0.6)])
 def test_a_tied_wave_does_not_erase_an_earlier_lead_unless_discounted(discount, low, high):
     engine = Engine(design(2, 3, 200, floor=1e-9, discount=discount))
-    past = engine.remember(seen([90, 10], 100), seen([50, 50], 100))
+    past = after(engine, seen([90, 10], 100), seen([50, 50], 100))
     assert low < engine.weights(past, 3, np.array([200]))[0, 0] / 1e9 <= high
 
 
-def test_strata_follow_their_own_data_and_a_small_one_borrows():
+@pytest.mark.parametrize("beliefs", ["wave_effects", "pooled"])
+def test_strata_follow_their_own_data_and_a_small_one_borrows(beliefs):
     past = seen([[100, 200], [200, 150], [1, 1]], [[1000, 1000], [500, 500], [4, 4]])
-    own = shares(past, "thompson", by_stratum=True, top={"roster": {"strata": ["s"]}})
+    own = shares(past, "thompson", by_stratum=True, beliefs=beliefs, top={"roster": {"strata": ["s"]}})
     assert own[0, 1] > 0.95
     assert own[1, 0] > 0.95
     assert 0.55 < own[2, 1] < 0.9
+
+
+@pytest.mark.parametrize(
+    "prior", [{"1": {"mean": 0.6, "n": 50}}, {"0": {"mean": 0.1, "n": 50}, "1": {"mean": 0.4, "n": 50}}]
+)
+def test_priors_and_costs_move_the_shares_under_wave_effects_too(prior):
+    tied = seen([30, 30], 100)
+    assert shares(tied, "thompson", beliefs="wave_effects", prior=prior)[1] > 0.9
+    assert shares(tied, "thompson", beliefs="wave_effects", costs={"1": 0.1})[1] < 0.1

@@ -53,6 +53,7 @@ def analyze(
     sd: str | None = None,
     stopped_early: bool = False,
     all_waves: bool = False,
+    test_leader: bool = False,
     floor_decay: float | None = None,
     horizon: int | None = None,
     targeting: bool = False,
@@ -83,6 +84,8 @@ def analyze(
         sd: With `count`, a column of standard deviations. The outcome is then a mean.
         stopped_early: The study stopped on its data, or is still running, so intervals are confidence sequences.
         all_waves: Include recent waves even if they are far less complete than the earlier ones.
+        test_leader: Also test the leading arm by itself, allowing for its being picked. Choose this from the design,
+            if its rule could starve the reference, as Thompson sampling can.
         floor_decay: The least propensity fell as wave^-floor_decay. This adds the two-point weights.
         horizon: The number of waves that were planned, for the two-point weights.
         targeting: Learn from the covariates who should get which arm, and test that on the later waves.
@@ -104,6 +107,7 @@ def analyze(
     unusable = [
         (cluster and (subgroups or targeting), "Subgroups and targeting cannot be combined with clusters."),
         (unit and (cluster or targeting), Phrase(Option("unit"), " cannot be combined with clusters or targeting.")),
+        (test_leader and stopped_early, Phrase(Option("test_leader"), " does not hold in a study that stopped early.")),
         (sd and not count, _needs("sd", "count")),
         (learner != "linear" and not targeting, _needs("learner", "targeting")),
         (horizon is not None and floor_decay is None, _needs("horizon", "floor_decay")),
@@ -159,6 +163,7 @@ def analyze(
         margin=margin,
         retired=dropped_arms(heard),
         all_waves=all_waves,
+        test_leader=test_leader,
         horizon=horizon,
         decay=floor_decay,
         factors=_factors(file, factors, factor_pattern),

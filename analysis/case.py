@@ -1,7 +1,6 @@
 """One analysis under way: its log, its request, and the estimates that several sections share."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -55,6 +54,8 @@ class Case:
         """A row for each arm but the reference."""
         reference = self.request.reference
         found = verdict.verdicts(statistic, reference, self.about.sign, question)
+        if method == self.method and statistic is self.estimators.statistic:
+            found = self._concluded[1]
         n = log.tally.totals.n.astype(int)
         table = inference_table(statistic.infer(question), arm=log.arms, method=method, n=n, n_reference=n[reference])
         table.insert(table.columns.get_loc("p") + 1, "p_adjusted", found.p_adjusted)
@@ -114,10 +115,14 @@ class Case:
         )
 
     @cached_property
+    def _concluded(self) -> tuple[verdict.Conclusion, verdict.Verdicts]:
+        return self.estimators.conclusion(self.about.sign, self.question)
+
+    @property
     def _conclusion(self) -> verdict.Conclusion | None:
         if self.method is None:
             return None
-        found = self.estimators.conclusion(self.about.sign, self.question)
+        found, _ = self._concluded
         return found if found.arm[0] >= 0 else None
 
     @property

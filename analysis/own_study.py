@@ -13,6 +13,7 @@ from fieldwave.methods.covariates import Codes
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.policies.cohorts import cohort_of
 from fieldwave.methods.policies.learn import MIN_LEAF
+from fieldwave.methods.resolution import tests_leader
 from fieldwave.reports.results.analysis import Result
 from fieldwave.study.history import history
 from fieldwave.study.log import study_log
@@ -30,6 +31,7 @@ def compare_arms(study: Study, request: Request, *, targeting: bool) -> Result:
     testable = targeting and len(study.closed_waves) >= 2
     request = replace(
         request,
+        test_leader=tests_leader(study.before_wave_one.design),
         horizon=design.waves.count,
         decay=design.rule.floor_decay,
         factors={name: [levels[place] for levels in combinations] for place, name in enumerate(design.factors)},

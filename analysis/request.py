@@ -43,6 +43,7 @@ class Request:
     level: float = 0.95
     margin: float = 0.0
     retired: list[int] = field(default_factory=list)  # arms dropped after results were seen
+    test_leader: bool = False
     all_waves: bool = False  # even recent ones that are far less complete than the others
     horizon: int | None = None  # the planned waves and the floor's decay, for two-point weights
     decay: float | None = None
@@ -56,7 +57,7 @@ class Request:
         """For each arm against the reference."""
         retired = np.isin(np.arange(arms), self.retired)
         anytime = retired | retired[self.reference] | bool(self.about.sequential)
-        return Question(self.level, self.margin, anytime)
+        return Question(self.level, self.margin, anytime, self.test_leader)
 
     def against_zero(self, arms: int) -> Question:
         """The same for another outcome or for part of the units, where the margin does not apply."""

@@ -78,6 +78,7 @@ def report(folder: Path, as_json: bool, **options: Any) -> None:
 @click.option("--sd", metavar="C", help="With --count: the outcome is a mean, and this its standard deviation.")
 @click.option("--stopped-early", is_flag=True, help="The study stopped on its data, or is still running.")
 @all_waves
+@click.option("--test-leader", is_flag=True, help="The rule could starve the reference: test the leading arm too.")
 @click.option("--floor-decay", type=float, help="The floor fell as wave^-decay; adds two-point weights.")
 @click.option("--horizon", type=int, help="The waves that were planned, for two-point weights.")
 @click.option("--targeting", is_flag=True, help="Learn who should get which arm from the covariates, and test it.")

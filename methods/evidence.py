@@ -8,6 +8,7 @@ import numpy as np
 from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
 
+STEADYING = 4  # units that draw an arm's variance toward that of all arms
 LEAST_WAVE = 10  # smaller waves are merged until they have so many outcomes, or they could compare nothing
 
 
@@ -77,16 +78,16 @@ class Evidence:
         of_average = (weight * with_average).sum(-1, keepdims=True)
         from_average = np.einsum("...kk->...k", covariance) - 2 * with_average + of_average
         common = ratio((weight**2 * from_average).sum(-1, keepdims=True), 1 - (weight**2).sum(-1, keepdims=True), 1.0)
-        return effect, (from_average + common) * self._outcome_variance(compared, effect)
+        return effect, (from_average + common) * self._outcome_variance(compared)
 
-    def _outcome_variance(self, compared: Floats, effect: Floats) -> Floats:
+    def _outcome_variance(self, compared: Floats) -> Floats:
         """That of the blocks in which an arm was compared, or its own if that is larger.
 
         Never smaller, or an arm that was starved after a run of zeros would look certain.
         """
         overall = ratio(self.noise.sum(-1, keepdims=True), compared.sum(-1, keepdims=True))
-        of_blocks = (self.noise + 4 * overall) / (compared + 4)
-        own = (self.squares + 4 * of_blocks) / (self.freedom + 4)
+        of_blocks = (self.noise + STEADYING * overall) / (compared + STEADYING)
+        own = (self.squares + STEADYING * of_blocks) / (self.freedom + STEADYING)
         return np.where(overall > 0, np.maximum(of_blocks, own), 1.0)  # where nothing has varied, any scale is a tie
 
 

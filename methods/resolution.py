@@ -30,6 +30,14 @@ def rule_kind(design: Design, defaults: Defaults | None = None) -> str:
     return kind
 
 
+def tests_leader(design: Design) -> bool:
+    """Whether the verdict also rests on a test of the leading arm alone.
+
+    That finds far more than Holm's method where the reference may be starved, and less where it is not.
+    """
+    return rules.starves(rule_kind(design)) and not design.rule.control_share
+
+
 def rule_parameters(kind: str, given: dict[str, Any]) -> Settings:
     """The rule's own keys, checked by its model."""
     model = rules.load(kind).Parameters

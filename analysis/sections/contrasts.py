@@ -25,6 +25,7 @@ class Contrasts(Computed):
     best_arm: str | None
     margin: float
     level: float
+    test_leader: bool
     about: About
     cautions: list[str]
 
@@ -37,6 +38,7 @@ class Contrasts(Computed):
             best_arm=case.best_arm,
             margin=case.request.margin,
             level=case.request.level,
+            test_leader=case.request.test_leader and not case.about.sequential,
             about=case.about,
             cautions=[*_left_out(case), *_why_sequences(case.request, case.log.arms), *_little_data(case)],
         )
@@ -69,8 +71,13 @@ class Contrasts(Computed):
         note = f"{wording.METHODS[self.method or '']}. The p-values test {tested}."
         if self.contrasts["arm"].nunique() == 1:
             return note
+        how = (
+            "Holm; for the leading arm, a test that allows for its being picked, if smaller"
+            if self.test_leader
+            else "Holm"
+        )
         return (
-            f"{note} The verdict follows the adjusted one, which allows for all the comparisons (Holm). Each interval "
+            f"{note} The verdict follows the adjusted one, which allows for all the comparisons ({how}). Each interval "
             "here is for its arm alone, so it can exclude that value although the verdict is unclear."
         )
 

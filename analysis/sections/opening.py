@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from fieldwave.analysis.case import Case, Computed
+from fieldwave.design.messages import counted
 from fieldwave.reports import wording
 from fieldwave.reports.results.analysis import Winner
 
@@ -50,27 +51,38 @@ def finding(case: Case) -> str:
 def _verdict(winner: Winner, case: Case) -> str:
     arm, reference = f"“{winner['arm']}”", f"“{case.reference}”"
     margin = case.about.sign * case.request.margin
-    size = wording.difference(abs(margin), case.about)
-    shows = "The data suggest" if case.thin else "The data show"
+    the_margin = f"the margin of {wording.difference(abs(margin), case.about)}"
+    by_more = f" by more than {the_margin}"
+    shown = "The data suggest" if case.thin else "The data show"
     if case.verdict == "better":
-        claim = f"{arm} is better than {reference}" + f" by more than the margin of {size}" * (margin > 0)
+        claim = f"is better than {reference}{by_more if margin else ''}"
         if margin < 0:
-            claim = f"{arm} does as well as {reference} or better, give or take the margin of {size}"
-        shown_better = int((case.contrasts["verdict"] == "better").sum())
-        return f"{shows} that {claim}." + f" It leads the {shown_better} arms of which that is so." * (shown_better > 1)
+            claim = f"does as well as {reference} or better, give or take {the_margin}"
+        others = int((case.contrasts["verdict"] == "better").sum()) - 1
+        too = f" The same holds for {counted(others, 'other arm')}." if others else ""
+        if case.rivals > 1 and _leads(winner, case):
+            return f"{arm} did best. {shown} that it {claim}.{too}"
+        return f"{shown} that {arm} {claim}.{too}"
     if case.verdict == "worse":
-        claim = f"is worse than {reference}" + f" by more than the margin of {size}" * (margin < 0)
+        claim = f"is worse than {reference}{by_more if margin < 0 else ''}"
         if case.rivals == 1:
-            return f"{shows} that {arm} {claim}."
-        return f"No arm is shown to beat {reference}. {shows} that the closest, {arm}, {claim}."
+            return f"{shown} that {arm} {claim}."
+        return f"No arm is shown to beat {reference}. {shown} that the closest, {arm}, {claim}."
     if case.thin:
         return f"The data are too thin to say whether {arm if case.rivals == 1 else 'any arm'} beats {reference}."
-    goal = f"beats {reference}" + f" by more than the margin of {size}" * (margin > 0)
+    goal = f"beats {reference}{by_more if margin else ''}"
     if margin < 0:
-        goal = f"comes within the margin of {size} of {reference}"
+        goal = f"does as well as {reference}, give or take {the_margin}"
     if case.rivals == 1:
         return f"The data do not show that {arm} {goal if margin else f'differs from {reference}'}."
     return f"The data do not show that any arm {goal}. The most promising is {arm}."
+
+
+def _leads(winner: Winner, case: Case) -> bool:
+    """Another arm may be ahead, on too few outcomes to be shown better."""
+    merit = case.about.sign * case.estimators.standing.effect
+    compared = case.estimators.statistic.waves > 0
+    return bool(merit[case.log.arms.index(winner["arm"])] >= merit[compared].max())
 
 
 def _how_sure(winner: Winner, case: Case) -> Iterator[str]:
@@ -79,5 +91,5 @@ def _how_sure(winner: Winner, case: Case) -> Iterator[str]:
     elif case.thin:
         yield "Too few outcomes carry this difference: the data are too thin for it or its interval to be trusted."
     elif np.isfinite(winner["prob_best"]):
-        arms = "all arms" if case.rivals > 1 else "the two"
-        yield f"The probability that “{winner['arm']}” is the best of {arms} is {wording.chance(winner['prob_best'])}."
+        rank = "the best of all arms" if case.rivals > 1 else "ahead"
+        yield f"The probability that “{winner['arm']}” is {rank} is {wording.chance(winner['prob_best'])}."

@@ -91,7 +91,7 @@ class Estimators:
             return winner.standing(self.tally)
         return winner.Standing(self.statistic.centre, self.statistic.parts[0])
 
-    def conclusion(self, sign: int, question: Question) -> verdict.Conclusion:
+    def conclusion(self, sign: int, question: Question) -> tuple[verdict.Conclusion, verdict.Verdicts]:
         return verdict.conclude(self.statistic, self.standing, self.reference, sign, question)
 
     @cached_property

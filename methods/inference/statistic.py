@@ -25,6 +25,7 @@ class Question:
     level: float = 0.95
     margin: float = 0.0
     anytime: Bools | bool = False  # for each estimate: give the confidence sequence
+    test_leader: bool = False  # also test the leading arm by itself, allowing for its being picked
 
 
 def anytime_critical(looks: Floats, level: Floats | float) -> Floats:

@@ -1,6 +1,6 @@
 """The verdict on each arm, and a study's conclusion: the same for the report, the stopping rule and simulations."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,18 +17,21 @@ class Verdicts(NamedTuple):
 
     verdict: Ints
     p_adjusted: Floats
-    shared_among: Floats  # the number of comparisons among which Holm's method shared this one's error
+    shared_among: Floats  # the adjusted p-value over the plain one
 
 
-def verdicts(contrasts: Normal, reference: int, sign: int, question: Question) -> Verdicts:
-    """An arm is better if Holm's adjusted test puts it beyond the margin, and worse if it is short of that and of 0.
+def verdicts(
+    contrasts: Normal, reference: int, sign: int, question: Question, p_leader: Floats | float = 1.0
+) -> Verdicts:
+    """An arm is better if its adjusted test puts it beyond the margin, and worse if it is short of that and of 0.
 
-    `contrasts` has every arm against the reference. `sign` is −1 where a lower outcome is better.
+    `contrasts` has every arm against the reference. `sign` is −1 where a lower outcome is better. The adjusted p-value
+    is Holm's, or `p_leader` where that is smaller.
     """
     alpha = 1 - question.level
     z, p = contrasts.test(question.margin, question.anytime)
     p = np.where(np.arange(p.shape[-1]) == reference, np.nan, p)
-    adjusted = holm(p)
+    adjusted = np.minimum(holm(p), p_leader)
     shared_among = np.maximum(ratio(adjusted, p, 1.0), 1)
     better = (adjusted < alpha) & (sign * z > 0)
     worse = (adjusted < alpha) & (sign * z < 0)
@@ -49,26 +52,43 @@ class Conclusion(NamedTuple):
     thin: Bools
 
 
-def conclude(contrasts: Means, standing: winner.Standing, reference: int, sign: int, question: Question) -> Conclusion:
-    """Arms that are shown to be better come first, and then those whose data are not thin."""
-    found = verdicts(contrasts, reference, sign, question)
-    compared = (contrasts.waves > 0) & (np.arange(contrasts.waves.shape[-1]) != reference)
+def conclude(
+    contrasts: Means, standing: winner.Standing, reference: int, sign: int, question: Question
+) -> tuple[Conclusion, Verdicts]:
+    """The conclusion, and every arm's verdict. Arms shown to be better come first, and then those that are not thin."""
+    arms = np.arange(contrasts.waves.shape[-1])
+    compared = (contrasts.waves > 0) & (arms != reference)
     tested = compared & (contrasts.se > 0)
     competing = _if_any(tested & ~contrasts.thin, _if_any(tested, compared))
     merit = sign * standing.effect
-    arm = np.where(_if_any(found.verdict == BETTER, competing), merit, -np.inf).argmax(-1)[..., None]
 
-    def own(values: Floats | Ints | Bools | bool) -> np.ndarray:
-        return np.take_along_axis(np.broadcast_to(values, compared.shape), arm, -1)
+    def pick(among: Bools) -> tuple[Ints, Floats, Ints]:
+        """The best of these arms, its lead over the other competing ones in standard errors, and how many compete."""
+        arm = np.where(among, merit, -np.inf).argmax(-1)[..., None]
+        others = competing & (arms != arm)
+        lead = _at(merit, arm) - np.where(others, merit, -np.inf).max(-1, keepdims=True)
+        in_errors = winner.lead_in_errors(lead, _at(standing.variance, arm), _at(contrasts.se, arm))
+        return arm, in_errors, others.sum(-1, keepdims=True) + 1
 
-    others = competing & (np.arange(compared.shape[-1]) != arm)
-    lead = own(merit) - np.where(others, merit, -np.inf).max(-1, keepdims=True)
+    p_leader: Floats | float = 1.0
+    if question.test_leader:
+        leader, lead, _ = pick(competing)
+        z, p = contrasts.test(question.margin, anytime=False)
+        applies = (arms == leader) & (sign * z > 0) & ~np.asarray(question.anytime)
+        p_leader = np.where(applies, winner.given_the_pick(p, lead), 1.0)
+    found = verdicts(contrasts, reference, sign, question, p_leader)
+
+    arm, lead, rivals = pick(_if_any(found.verdict == BETTER, competing))
+    verdict = _at(found.verdict, arm)
     statistic = contrasts.taken(arm)
-    asked = Question(question.level, question.margin, own(question.anytime))
-    lead = winner.lead_in_errors(lead, own(standing.variance), statistic.se)
-    picked = winner.allow_for_pick(statistic, lead, others.sum(-1, keepdims=True) + 1, sign, asked)
-    picked = _agreeing(picked, own(found.verdict), own(found.shared_among), statistic, sign, asked)
-    return Conclusion(np.where(own(compared), arm, -1), own(found.verdict), *picked, statistic.thin)
+    asked = Question(question.level, question.margin, _at(question.anytime & compared, arm))
+    picked = winner.allow_for_pick(statistic, lead, rivals, sign, asked)
+    picked = _agreeing(picked, verdict, _at(found.shared_among, arm), statistic, sign, asked)
+    return Conclusion(np.where(_at(compared, arm), arm, -1), verdict, *picked, statistic.thin), found
+
+
+def _at(values: Any, arm: Ints) -> Any:
+    return np.take_along_axis(values, arm, -1)
 
 
 def _if_any(preferred: Bools, otherwise: Bools) -> Bools:

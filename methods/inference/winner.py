@@ -12,6 +12,7 @@ from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Normal, Question, find_root
 
 SHRINKAGE = 10  # units at the arms' average that are added to every arm, so that a lucky handful cannot win
+LEADERS_SHARE = 0.9  # of the error, for the test of the leading arm
 REACH = 0.5  # standard errors by which the winner's interval at least goes past what was measured
 
 
@@ -45,6 +46,15 @@ def lead_in_errors(lead: Floats, own_variance: Floats, se: Floats) -> Floats:
     """A lead over the runner-up, in standard errors of a statistic that rises one for one with the winner's mean."""
     per_unit = ratio(se, np.minimum(own_variance, se**2))
     return np.where(np.isfinite(lead), np.nan_to_num(lead, posinf=0) * per_unit, 1e6)
+
+
+def given_the_pick(p: Floats, lead: Floats) -> Floats:
+    """The two-sided p-value of a favourable statistic, among those studies in which the arm would still have won.
+
+    It is raised a little, since Holm's test of the other arms can err too.
+    """
+    z = -special.ndtri(p / 2)
+    return np.minimum(ratio(p / LEADERS_SHARE, special.ndtr(np.maximum(lead, 0) - z), 1.0), 1)
 
 
 def allow_for_pick(statistic: Normal, lead: Floats, rivals: Ints | int, sign: int, question: Question) -> Picked:

@@ -60,6 +60,11 @@ def follows_panel(kind: str) -> bool:
     return bool(getattr(load(kind), "PANEL", False))
 
 
+def starves(kind: str) -> bool:
+    """Whether the rule sets STARVES: an arm that does badly gets few units, even if it is the reference."""
+    return bool(getattr(load(kind), "STARVES", False))
+
+
 def is_contextual(kind: str) -> bool:
     """Whether the rule gives each member shares of its own."""
     return kind in kinds() and hasattr(load(kind), "contextual")

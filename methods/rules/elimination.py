@@ -7,6 +7,7 @@ from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, normalised
 
 VERSION = 1
+STARVES = True
 
 
 class Parameters(Settings):

@@ -8,6 +8,7 @@ from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, normalised, to_the_best
 
 VERSION = 1
+STARVES = True
 
 
 class Parameters(Settings):

@@ -6,6 +6,7 @@ from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, normalised, thompson
 
 VERSION = 1
+STARVES = True
 Parameters = thompson.Parameters
 
 

@@ -8,6 +8,7 @@ from fieldwave.methods.arrays import Floats
 from fieldwave.methods.rules import Situation, normalised
 
 VERSION = 1
+STARVES = True
 RESOLUTION = 1e-9  # smaller probabilities of being best are quadrature noise, and count as this
 
 

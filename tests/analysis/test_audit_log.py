@@ -99,7 +99,7 @@ def test_analyze_withholds_aw_aipw_when_the_propensities_are_contradicted():
     frame = log()
     frame["p"] = np.roll(CHANCES, 1, 0)[frame["wave"] - 1, frame["arm"].map("abc".index)]
     result = analyze(frame, propensity="p")
-    assert set(result.contrasts["method"]) == {"ols", "bols", "bols_pooled"}
+    assert set(result.contrasts["method"]) == {"ols", "bols", "bols_pooled", "over_units"}
     assert "AW-AIPW is withheld: the data contradict the propensities in wave 1" in result.warnings[0]
 
 

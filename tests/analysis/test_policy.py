@@ -54,7 +54,9 @@ def test_waves_without_outcomes_prove_nothing():
     frame, options = foreign(), {"outcome": "y", "arm": "arm", "wave": "wave", "propensity": "p_*"}
     blank = frame.assign(y=frame["y"].mask(frame["wave"] >= 3))
     one_arm = frame.assign(y=frame["y"].mask((frame["wave"] >= 2) & (frame["arm"] == "b")))
-    assert "not tested" in analyze(one_arm, propensity="p_*", covariates=["x"], targeting=True).summary[0]
+    assert (
+        "not tested" in analyze(one_arm, propensity="p_*", covariates=["x"], targeting=True, all_waves=True).summary[0]
+    )
     part, whole = (
         fieldwave.evaluate_policy(each, policy="rule", **options) for each in (frame[frame["wave"] < 3], blank)
     )

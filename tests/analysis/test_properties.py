@@ -57,7 +57,7 @@ def drawn(seed):
         "level": one_of([0.95, 0.6]),
         "stopped_early": one_of([False, False, False, True]),
     }
-    return frame, options
+    return frame, options | {"test_leader": not options["stopped_early"] and one_of([False, True])}
 
 
 def result_of(frame, options):
@@ -133,7 +133,9 @@ def test_the_verdict_agrees_with_the_table_the_interval_and_the_words(frame, opt
         assert (result.verdict == "worse") == (result.winner["ci_high"] < min(result.margin, 0))
         assert result.winner["mean"] - result.winner["reference_mean"] == pytest.approx(result.winner["measured"])
     assert (result.verdict == "worse") == ("is worse" in result.summary[0])
-    assert (result.verdict == "better") == bool(re.search("is better|does as well", result.summary[0]))
+    assert (result.verdict == "better") == bool(
+        re.search("(show|suggest) that [^.]*(is better|or better)", result.summary[0])
+    )
 
 
 @for_every_log

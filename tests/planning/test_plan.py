@@ -8,8 +8,9 @@ import yaml
 from scipy import stats
 
 import fieldwave
+from fieldwave.methods.arrays import ratio
 from fieldwave.methods.inference.batched import Pairs
-from fieldwave.methods.inference.statistic import Batched, Question
+from fieldwave.methods.inference.statistic import Normal, Question
 from fieldwave.methods.inference.winner import standing
 from fieldwave.methods.simulation.performance import merged, split
 from fieldwave.methods.simulation.studies import Truth, clustered, simulate
@@ -50,8 +51,11 @@ TABLE = {  # computed by other code, with independent draws
 def wald_intervals(tally, arm, variance):
     """BOLS intervals for `arm` against the control, given each arm's variance (replicate, arm)."""
     pairs = Pairs(tally, 0, [arm])
-    by_wave = pairs.arm.spread * variance[:, None, [arm]] + pairs.base.spread * variance[:, None, [0]]
-    return Batched(pairs.arm.mean - pairs.base.mean, pairs.used, lambda _: by_wave).infer(Question())
+    by_wave = pairs.arm.inverse_n * variance[:, None, [arm]] + pairs.base.inverse_n * variance[:, None, [0]]
+    weight = ratio(1, np.sqrt(by_wave))
+    difference = pairs.arm.merged(tally.cells.mean) - pairs.base.merged(tally.cells.mean)
+    total = weight.sum(1)
+    return Normal((weight * difference).sum(1) / total, np.sqrt(pairs.waves) / total, pairs.waves).infer(Question())
 
 
 @pytest.mark.slow
@@ -64,7 +68,7 @@ def test_the_reference_table_of_rules(name, kind):
     """
     study = PUBLISHED[name]
     expected = TABLE[name, kind]
-    plan = study.design(kind, top={"draw": "independent"})
+    plan = study.design(kind, top={"draw": "independent"}, beliefs="pooled")
     tally, means = simulate(plan, Truth(study.means), 4000, np.random.default_rng(1))
     best = int(study.means.argmax())
     estimated = wald_intervals(tally, best, tally.variance)

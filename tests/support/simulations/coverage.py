@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from fieldwave.methods import resolution
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.draw.arms import fixed_counts
 from fieldwave.methods.draw.weights import TOTAL
@@ -106,7 +107,7 @@ def winner_coverage(plan, truth, runs):
         effects = means - means[:, :1]
         contrasts = batched.Pairs(tally, 0).bols()
         standing = winner.standing(tally)
-        picked = verdict.conclude(contrasts, standing, 0, 1, Question())
+        picked, _ = verdict.conclude(contrasts, standing, 0, 1, Question(test_leader=resolution.tests_leader(plan)))
         arm = picked.arm
         plain = covered(contrasts.infer(Question()), effects)
         found = gains.gains(tally, standing, 1, Question())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.design.model import Design
-from fieldwave.methods import rules
+from fieldwave.methods import resolution, rules
 from fieldwave.methods.inference import verdict, winner
 from fieldwave.methods.inference.batched import Pairs
 from fieldwave.methods.inference.estimates import Estimators
@@ -51,6 +51,10 @@ class Study:
         """Whether each cell's statistics can be drawn without drawing its rows."""
         simple = self.outcome in ("binary", "normal") and self.structure in ("plain", "strata")
         return simple and min(self.design.waves.sizes) >= 3 * len(self.effects)
+
+    @property
+    def question(self):
+        return Question(test_leader=resolution.tests_leader(self.design))
 
     def __str__(self):
         sizes = self.design.waves.sizes
@@ -167,14 +171,14 @@ def _from_cells(study, runs, random):
     chunk = max(500_000 // (truth.means.size * len(study.level)), 1)
     for start in range(0, runs, chunk):
         tally, _ = simulate(study.design, truth, min(chunk, runs - start), random)
-        yield verdict.conclude(Pairs(tally, 0).bols(), winner.standing(tally), 0, 1, Question())
+        yield verdict.conclude(Pairs(tally, 0).bols(), winner.standing(tally), 0, 1, study.question)[0]
 
 
 def _from_rows(study, runs, random):
     for log in rows.logs(study, runs, random):
         estimators = Estimators(usable(log).log, 0)
         if estimators.default:
-            yield estimators.conclusion(1, Question())
+            yield estimators.conclusion(1, study.question)[0]
 
 
 class Score(NamedTuple):

@@ -1,6 +1,7 @@
 """One analysis under way: its log, its request, and the estimates that several sections share."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 

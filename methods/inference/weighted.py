@@ -52,7 +52,7 @@ class _Sums:
         gap = summed(self.residuals[0], 1)
         spread = summed(self.weights[1], 2)
         squares = summed(self.squares, 2)
-        observed = squares - 2 * gap * summed(self.residuals[1], 2) + gap**2 * spread
+        observed: Floats = squares - 2 * gap * summed(self.residuals[1], 2) + gap**2 * spread
         observed = self.tally.beyond_rounding(ratio(observed * (observed > 1e-10 * squares), 1 - spread - 1e-9))
         cubic = summed(self.weights[2], 3)
         side = Side(

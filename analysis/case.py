@@ -13,7 +13,7 @@ from fieldwave.analysis.request import Request
 from fieldwave.analysis.screening import with_a_say
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.evidence import Evidence, with_small_waves_merged
+from fieldwave.methods.comparisons import Comparisons, with_small_waves_merged
 from fieldwave.methods.inference import verdict
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.log import Log
@@ -85,10 +85,10 @@ class Case:
         n = ratio(1, ratio(share**2, tally.cells.n).sum(1))
         return Cells(n, (share * tally.cells.mean).sum(1), n * tally.variance)
 
-    def belief(self, evidence: Evidence) -> Posterior:
+    def belief(self, comparisons: Comparisons) -> Posterior:
         """About the arms that have outcomes."""
         tally = self.log.tally
-        found = with_wave_effects(evidence, lower=self.about.lower)
+        found = with_wave_effects(comparisons, lower=self.about.lower)
         return replace(found, variance=found.variance * tally.repetition).take(np.flatnonzero(tally.totals.n).tolist())
 
     @cached_property
@@ -100,7 +100,7 @@ class Case:
         prob_best, pooled = np.full((2, len(log.arms)), np.nan)
         if seen.any() and not log.contextual:
             _, groups = with_small_waves_merged(log.tally.cells)
-            prob_best[seen] = self.belief(Evidence.of(groups.reshaped(-1, len(log.arms)))).prob_best()
+            prob_best[seen] = self.belief(Comparisons.of(groups.reshaped(-1, len(log.arms)))).prob_best()
             pooled[seen] = posterior(
                 self.wave_cells.pooled(0)[seen], binary=log.binary, lower=self.about.lower
             ).prob_best()

@@ -7,7 +7,7 @@ import numpy as np
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.evidence import LEAST_WAVE, Evidence
+from fieldwave.methods.comparisons import LEAST_WAVE, Comparisons
 from fieldwave.methods.posterior import Grid, Posterior, posterior, with_wave_effects
 
 
@@ -15,8 +15,8 @@ class Past(NamedTuple):
     """Discounted statistics of the waves so far. Pooled beliefs keep only the first field."""
 
     pooled: Cells  # (..., stratum, arm)
-    evidence: Evidence | None = None  # (..., stratum or 1, arm)
-    recent: Cells | None = None  # waves that are not in the evidence, as they have too few outcomes so far
+    comparisons: Comparisons | None = None  # (..., stratum or 1, arm)
+    recent: Cells | None = None  # waves that are not in the comparisons, as they have too few outcomes so far
 
 
 class Beliefs:
@@ -32,7 +32,7 @@ class Beliefs:
         if self.rule.beliefs == "pooled":
             return Past(empty)
         blocks = self._blocks(empty)
-        return Past(empty, Evidence.of(blocks), blocks)
+        return Past(empty, Comparisons.of(blocks), blocks)
 
     def _blocks(self, wave: Cells) -> Cells:
         """(..., stratum or 1, block, arm). Strata that share their chances are one block."""
@@ -46,30 +46,30 @@ class Beliefs:
         """Add one wave's cells (..., stratum, arm), discounting what came before."""
         discount = self.rule.discount
         pooled = past.pooled.weighted(discount) + wave
-        if past.evidence is None or past.recent is None:
+        if past.comparisons is None or past.recent is None:
             return Past(pooled)
         recent = past.recent.weighted(discount) + self._blocks(wave)
         enough = recent.n.sum((-3, -2, -1), keepdims=True) >= LEAST_WAVE
-        earlier = past.evidence if discount == 1 else past.evidence.weighted(discount)
-        return Past(pooled, earlier + Evidence.of(recent.weighted(enough)), recent.weighted(~enough))
+        earlier = past.comparisons if discount == 1 else past.comparisons.weighted(discount)
+        return Past(pooled, earlier + Comparisons.of(recent.weighted(enough)), recent.weighted(~enough))
 
     def posterior(self, past: Past, *, by_stratum: bool = False) -> Posterior:
         """One for each stratum, or one (..., 1, arm) for all."""
         everyone = past.pooled.pooled(-2)[..., None, :] if past.pooled.n.shape[-2] > 1 else past.pooled
-        if past.evidence is None or past.recent is None:
+        if past.comparisons is None or past.recent is None:
             if self.rule.prior:
                 everyone = everyone + self._pilot(everyone)
             arms = self._partly_pooled(past.pooled, everyone) if by_stratum else everyone
             return posterior(arms, binary=self.design.binary, lower=self.lower, grid=self.grid)
 
-        own = past.evidence + Evidence.of(past.recent) if past.recent.n.any() else past.evidence
-        evidence = own.together() if self.rule.by_stratum else own
+        own = past.comparisons + Comparisons.of(past.recent) if past.recent.n.any() else past.comparisons
+        comparisons = own.together() if self.rule.by_stratum else own
         if self.rule.prior:
-            evidence = evidence + Evidence.of(self._pilot_wave(everyone)[..., None, :])
+            comparisons = comparisons + Comparisons.of(self._pilot_wave(everyone)[..., None, :])
         if by_stratum:
             borrowed = self._borrowed_share(past.pooled, everyone)
-            evidence = own.weighted(1 - borrowed) + evidence.weighted(borrowed)
-        return with_wave_effects(evidence, lower=self.lower, grid=self.grid)
+            comparisons = own.weighted(1 - borrowed) + comparisons.weighted(borrowed)
+        return with_wave_effects(comparisons, lower=self.lower, grid=self.grid)
 
     def _pilot(self, everyone: Cells) -> Cells:
         """The design's priors, as earlier units with the study's own spread."""
@@ -89,7 +89,7 @@ class Beliefs:
         return pilot + others.weighted(np.minimum(as_many, 1))
 
     def _borrowed_share(self, own: Cells, everyone: Cells) -> Floats:
-        """(..., stratum, 1): the share of the other strata's evidence that is `pooling` units an arm."""
+        """(..., stratum, 1): the share of the other strata's comparisons that makes `pooling` units an arm."""
         piloted = sum(prior.n for prior in self.rule.prior.values())
         others = (everyone.n - own.n).sum(-1, keepdims=True) + piloted
         return np.minimum(ratio(self.rule.pooling * len(self.design.arms), others), 1)

@@ -107,7 +107,9 @@ class Engine:
         design, rule = self.design, self.design.rule
         shares = np.broadcast_to(self._open / len(self.shown), past.pooled.n.shape).copy()
         if wave > rule.burn_in or self.kind == "uniform":
-            belief = self.beliefs.posterior(past, by_stratum=rule.by_stratum)
+            belief = Posterior(shares, shares)  # a plain trial reads only its shape
+            if self.kind != "uniform":
+                belief = self.beliefs.posterior(past, by_stratum=rule.by_stratum)
             if rule.costs:
                 belief = belief.net_of(np.array([rule.costs.get(arm, 0.0) for arm in design.arms]))
             shown = np.flatnonzero(self._open).tolist()

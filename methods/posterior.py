@@ -9,7 +9,7 @@ from numpy.polynomial import legendre
 
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.evidence import Evidence
+from fieldwave.methods.comparisons import Comparisons
 
 
 class Grid(NamedTuple):
@@ -51,9 +51,9 @@ class Posterior:
         return normal_prob_best(self.mean, np.sqrt(self.variance), self.grid)
 
 
-def with_wave_effects(evidence: Evidence, *, lower: bool = False, grid: Grid = FINE) -> Posterior:
+def with_wave_effects(comparisons: Comparisons, *, lower: bool = False, grid: Grid = FINE) -> Posterior:
     """Normal posteriors of the arms' effects, which are measured from the arms' average."""
-    effect, variance = evidence.effects()
+    effect, variance = comparisons.effects()
     return Posterior(-effect if lower else effect, variance, False, grid)
 
 

@@ -67,8 +67,8 @@ class Contrasts(Computed):
             )
 
     def _on_the_table(self) -> str:
-        tested = f"a difference of {wording.difference(self.margin, self.about)}" if self.margin else "no difference"
-        note = f"{wording.METHODS[self.method or '']}. The p-values test {tested}."
+        tested = wording.difference(self.margin, self.about) if self.margin else "0"
+        note = f"{wording.METHODS[self.method or '']}. The p-values test a difference of {tested}."
         if self.contrasts["arm"].nunique() == 1:
             return note
         how = (

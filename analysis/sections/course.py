@@ -10,7 +10,7 @@ import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.methods.arrays import Floats, ratio
-from fieldwave.methods.evidence import Evidence, with_small_waves_merged
+from fieldwave.methods.comparisons import Comparisons, with_small_waves_merged
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.blocks import Block, Figure, Heading
@@ -106,11 +106,11 @@ def _beliefs(case: Case) -> dict[str, Floats]:
     seen = tally.totals.n > 0
     last_wave, groups = with_small_waves_merged(tally.cells)
     traced = np.unique(np.linspace(0, len(last_wave) - 1, TRACED_WAVES).round().astype(int))
-    steps = (Evidence.of(groups[start + 1 : end + 1].reshaped(-1, arms)) for start, end in pairwise([-1, *traced]))
+    steps = (Comparisons.of(groups[start + 1 : end + 1].reshaped(-1, arms)) for start, end in pairwise([-1, *traced]))
 
     mean, sd, prob_best = np.full((3, len(case.log.waves), arms), np.nan)
-    for wave, evidence in zip(last_wave[traced], accumulate(steps), strict=True):
-        belief = case.belief(evidence)
+    for wave, comparisons in zip(last_wave[traced], accumulate(steps), strict=True):
+        belief = case.belief(comparisons)
         effect = case.about.sign * belief.mean  # a posterior is turned so that higher is better
         mean[wave, seen] = tally.everyone.mean + effect - np.average(effect, weights=tally.totals.n[seen])
         sd[wave, seen] = np.sqrt(belief.variance)

@@ -42,10 +42,10 @@ def finding(case: Case) -> str:
     if case.rivals == 1 or not measured.interval:
         return f"{_verdict(winner, case)} {both}, a difference of {measured}."
     allowed = wording.amount(winner, about, level, measured.digits)
-    return (
-        f"{_verdict(winner, case)} {both}, a difference of {measured.estimate}. "
-        f"Adjusted because it was picked from {case.rivals} arms, the difference is {allowed}."
-    )
+    picked = f"because it was picked from {case.rivals} arms"
+    if allowed.estimate == measured.estimate:
+        return f"{_verdict(winner, case)} {both}, a difference of {allowed.estimate} ({allowed.interval}, adjusted {picked})."
+    return f"{_verdict(winner, case)} {both}, a difference of {measured.estimate}. Adjusted {picked}, it is {allowed}."
 
 
 def _verdict(winner: Winner, case: Case) -> str:
@@ -61,7 +61,7 @@ def _verdict(winner: Winner, case: Case) -> str:
         others = int((case.contrasts["verdict"] == "better").sum()) - 1
         too = f" The same holds for {counted(others, 'other arm')}." if others else ""
         if case.rivals > 1 and _leads(winner, case):
-            return f"{arm} did best. {shown} that it {claim}.{too}"
+            return f"Arm {arm} did best. {shown} that it {claim}.{too}"
         return f"{shown} that {arm} {claim}.{too}"
     if case.verdict == "worse":
         claim = f"is worse than {reference}{by_more if margin < 0 else ''}"

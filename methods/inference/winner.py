@@ -7,7 +7,7 @@ from scipy import special
 
 from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
-from fieldwave.methods.evidence import Evidence
+from fieldwave.methods.comparisons import Comparisons
 from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Normal, Question, find_root
 
@@ -35,7 +35,7 @@ def standing(tally: Tally) -> Standing:
     *replicates, _, _, arms = cells.n.shape
     if (cells.n > 0).sum(-1).max() < 2:  # no wave compares two arms
         cells = tally.totals
-    effect, variance = Evidence.of(cells.reshaped(*replicates, -1, arms)).effects(SHRINKAGE)
+    effect, variance = Comparisons.of(cells.reshaped(*replicates, -1, arms)).effects(SHRINKAGE)
     if tally.unexplained is not None:
         n = tally.cells.n.sum(-2)
         variance = variance * ratio((n * tally.unexplained).sum(-2), n.sum(-2), 1.0)

@@ -4,8 +4,8 @@ import numpy as np
 
 from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
+from fieldwave.methods.comparisons import Comparisons, merged_waves
 from fieldwave.methods.covariates import Codes, features
-from fieldwave.methods.evidence import Evidence, merged_waves
 from fieldwave.methods.policies import model, phases
 from fieldwave.methods.policies.cohorts import Cohort, History, Occasion, Shares
 from fieldwave.methods.posterior import Grid, normal_prob_best
@@ -54,5 +54,5 @@ def _wave_levels(wave: Ints, arm: Ints, y: Floats, arms: int) -> Floats:
     """For each row, the level of its wave once the arms' effects are taken out."""
     group = merged_waves(np.bincount(wave) * 1.0)[wave]
     cells = Cells.tabulate(group * arms + arm, (int(group.max()) + 1, arms), Cells.of(y))
-    effect, _ = Evidence.of(cells).effects()
+    effect, _ = Comparisons.of(cells).effects()
     return ratio(np.bincount(group, y - effect[arm]), np.bincount(group))[group]

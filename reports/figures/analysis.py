@@ -222,6 +222,6 @@ def wave_estimates(course: Course, contrasts: pd.DataFrame, level: float) -> Fig
         whole_ticks(axes, "Wave")
     for axes in grid[len(arms) :]:
         axes.set_visible(False)
-    unit = _in_points(grid[0].yaxis, course.about).replace(", ", ",\n")
-    figure.supylabel(f"Difference from {short(course.reference, 16)}{unit}", fontsize=9.5, ha="center")
+    unit = _in_points(grid[0].yaxis, course.about).replace("percentage ", "")
+    figure.supylabel(f"Difference from {short(course.reference, 16)}{unit}", fontsize=9.5)
     return figure

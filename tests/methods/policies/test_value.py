@@ -1,5 +1,7 @@
 """Learning a policy and valuing it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
@@ -119,3 +121,16 @@ def test_the_curves_and_rate_cover():
         rows = [each.row(Question()) for each in (*found.qini, *found.toc, *found.rate)]
         held.append([row["ci_low"] < true < row["ci_high"] for row, true in zip(rows, truth, strict=True)])
     assert np.mean(held, 0) == nominal(1000)
+
+
+@pytest.mark.parametrize(("beliefs", "misled"), [("wave_effects", False), ("pooled", True)])
+def test_linear_thompson_is_not_misled_by_a_level_that_rose_while_one_arm_was_favoured(beliefs, misled):
+    plan = targeting.contextual("linear_thompson")
+    history = run_study(plan, targeting.population("none"), np.random.default_rng(0)).history
+    late = history.wave >= 5
+    arm = np.where(late & (np.arange(len(late)) % 5 > 0), 3, np.arange(len(late)) % 8)
+    noise = 0.1 * np.random.default_rng(1).standard_normal(len(late))
+    history = replace(history, arm=arm, outcome=late + noise - 0.05 * (arm == 3))
+    engine = Engine(plan.model_copy(update={"rule": plan.rule.model_copy(update={"beliefs": beliefs})}))
+    _, weights, _ = engine.contextual_weights(history, cohort_of(targeting.CODES[[62]], 8), 2)
+    assert (weights[0].argmax() == 3) == misled

@@ -87,3 +87,51 @@ def test_an_interim_report_is_not_taken_for_the_final_one(field):
     study.respond(2)
     final = pd.DataFrame(study.complete()["contrasts"])
     assert not final["anytime"].any()
+
+
+def test_another_releases_report_is_kept_whole_and_apart(study):
+    reports = study.root / "reports"
+    (reports / ".report-files.json").unlink()  # as the first release left the folder
+    (reports / "report.html").write_text("as published")
+    for name in ("subgroups.csv", "tables/subgroups.md", "my notes.csv"):
+        (reports / name).write_text("earlier")
+    study.run()
+    (kept,) = reports.glob("earlier-*")
+    assert (kept / "report.html").read_text() == "as published"
+    assert (kept / "subgroups.csv").exists()
+    assert [(reports / name).exists() for name in ("subgroups.csv", "my notes.csv", "arms.csv")] == [False, True, True]
+
+
+def test_a_study_without_any_event_is_unclear(field):
+    found = field(arms=["control", "short"], waves={"count": 1, "size": 100}).complete((0, 0))
+    assert found["verdict"] == "unclear"
+    assert "(95% interval −7.1 to 7.1)" in found["summary"][0]
+
+
+@pytest.mark.parametrize(("margin", "stops"), [(0, True), (0.6, False)])
+def test_the_stopping_rule_and_the_report_give_one_verdict(field, margin, stops):
+    design = {"stop": {"beats_control": True}, "analysis": {"margin": margin}, "waves": {"count": 3, "size": 150}}
+    found = field(units=450, **design).complete((0.1, 0.2, 0.7))
+    assert (found["waves"] == 2, found["verdict"] == "better") == (stops, stops)
+
+
+def test_a_last_wave_that_is_far_less_complete_is_held_back_until_a_variant_asks_for_it(field):
+    study = field(units=600, waves={"count": 3, "size": 200}, rule="thompson")
+    for wave in (1, 2, 3):
+        study.run()
+        outcomes = study.outcomes(wave)
+        study.drop(
+            f"{wave}.csv", outcomes.assign(outcome=outcomes["outcome"].mask((outcomes.index >= 50) & (wave == 3)))
+        )
+    study.run()
+    assert saved(study.root / "reports")["n"] == 400
+    variant = fieldwave.report(study.root, all_waves=True)
+    assert (variant.n, variant.variant["folder"]) == (450, "variant-all-waves")
+
+    data = study.root / "reports" / "data.csv"
+    columns = {"outcome": "outcome", "arm": "arm", "wave": "wave", "propensity": "propensity"}
+    again = fieldwave.analyze(data, **columns, all_waves=True, test_leader=True)
+    assert again.winner["ci_low"] == pytest.approx(variant.winner["ci_low"])
+    assert "thompson with wave effects yields" in " ".join(
+        fieldwave.audit_log(data, **columns, rule="thompson").finding_lines()
+    )

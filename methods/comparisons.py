@@ -13,7 +13,7 @@ LEAST_WAVE = 10  # smaller waves are merged until they have so many outcomes, or
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Comparisons:
     """The normal equations of a regression on arms and blocks, and the sums that give its noise. They add over blocks.
 
     A block is a set of units that shared their chances: a wave, or one stratum of it.
@@ -34,8 +34,10 @@ class Evidence:
         information = -(n.swapaxes(-1, -2) @ share)
         np.einsum("...kk->...k", information)[...] += n.sum(-2)
         freedom = np.maximum(n - 1, 0)
-        one_more = ratio(whole.m2, whole.n - 1)  # all that there is to go by where each cell has one unit
-        variance = (blocks.m2.sum(-1, keepdims=True) + one_more) / (freedom.sum(-1, keepdims=True) + 1)
+        across_arms = ratio(whole.m2, whole.n - 1)  # all that there is to go by where each cell has one unit
+        variance = (blocks.m2.sum(-1, keepdims=True) + STEADYING * across_arms) / (
+            freedom.sum(-1, keepdims=True) + STEADYING
+        )
         return cls(
             information=information,
             score=(n * (blocks.mean - whole.mean)).sum(-2),
@@ -47,17 +49,17 @@ class Evidence:
     def _parts(self) -> tuple[Floats, Floats, Floats, Floats]:
         return self.score, self.noise, self.squares, self.freedom
 
-    def __add__(self, other: "Evidence") -> "Evidence":
+    def __add__(self, other: "Comparisons") -> "Comparisons":
         sums = (own + more for own, more in zip(self._parts(), other._parts(), strict=True))
-        return Evidence(self.information + other.information, *sums)
+        return Comparisons(self.information + other.information, *sums)
 
-    def weighted(self, weight: Any) -> "Evidence":
+    def weighted(self, weight: Any) -> "Comparisons":
         """`weight` is a number, or has shape (..., 1)."""
-        return Evidence(self.information * np.asarray(weight)[..., None], *(part * weight for part in self._parts()))
+        return Comparisons(self.information * np.asarray(weight)[..., None], *(part * weight for part in self._parts()))
 
-    def together(self) -> "Evidence":
+    def together(self) -> "Comparisons":
         """The sum over the last leading axis, which is kept."""
-        return Evidence(
+        return Comparisons(
             self.information.sum(-3, keepdims=True), *(part.sum(-2, keepdims=True) for part in self._parts())
         )
 

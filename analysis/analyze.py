@@ -19,8 +19,7 @@ from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import first_that_applies
 from fieldwave.design.phrases import Option, Phrase
-from fieldwave.methods.covariates import RARE
-from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.log import Log, is_binary
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.analysis import Result
@@ -71,9 +70,9 @@ def analyze(
         reference: The arm that the others are compared with. By default the one called "control", or else the first.
         better: Whether a "higher" or a "lower" outcome is better.
         level: Of the intervals.
-        margin: The difference that the p-values test.
+        margin: The difference from the reference that an arm must beat, with its sign: −0.02 asks for 0.02 less.
         covariates: Columns to adjust for. They must have been measured before assignment.
-        subgroups: Columns within whose levels the contrasts are estimated too.
+        subgroups: Columns, measured before assignment, within whose levels the contrasts are estimated too.
         secondary: Columns of further outcomes.
         strata: Columns whose levels had propensities of their own.
         cluster: The column of the clusters, if whole clusters were assigned.
@@ -108,6 +107,7 @@ def analyze(
         (cluster and (subgroups or targeting), "Subgroups and targeting cannot be combined with clusters."),
         (unit and (cluster or targeting), Phrase(Option("unit"), " cannot be combined with clusters or targeting.")),
         (test_leader and stopped_early, Phrase(Option("test_leader"), " does not hold in a study that stopped early.")),
+        (sd and secondary, "Secondary outcomes cannot be given as means, since the sd column is the outcome's."),
         (sd and not count, _needs("sd", "count")),
         (learner != "linear" and not targeting, _needs("learner", "targeting")),
         (horizon is not None and floor_decay is None, _needs("horizon", "floor_decay")),
@@ -119,7 +119,6 @@ def analyze(
     ]
     if cause := first_that_applies(unusable):
         raise InputError(cause)
-    measured = list(dict.fromkeys([*covariates, *subgroups]))
     columns = Columns(
         arm=arm,
         wave=wave,
@@ -129,31 +128,33 @@ def analyze(
         sd=sd,
         strata=strata,
         cluster=cluster,
-        covariates=measured,
+        covariates=covariates,
+        subgroups=subgroups,
         others=[*secondary, *factors],
         unit=unit,
     )
     file = LogFile(data, columns)
     log = file.log()
-    _require_comparable(log, file)
+    _require_comparable(log, file.table.name)
     others = {name: replace(log, outcome=file.log(name).outcome) for name in secondary}
     checked, warnings = credible(without_blank_waves(log, *others.values()))
     if checked.propensity is None:
         log = replace(log, propensity=None, table=None, vectors=None, profile=None) if propensity else log
-    warnings += undeclared(file, propensities=checked.propensity is not None)
+    warnings += undeclared(file, log, propensities=checked.propensity is not None)
     heard = with_a_say(log, all_waves=all_waves).log
     if horizon is not None and horizon < len(log.waves):
         raise InputError(f"horizon must be at least the log's {len(log.waves)} waves.")
-    if log.binary and abs(margin) >= 1:
+    binary = log.binary if not cluster else is_binary(file.outcome(outcome)[0])
+    if binary and abs(margin) >= 1:
         raise InputError("For a binary outcome the margin is a proportion, such as 0.02.")
 
     about = About(
         title=Path(file.table.name).name if isinstance(data, str | Path) else "Adaptive experiment",
         outcome=outcome if isinstance(outcome, str) else wording.weighted_sum(outcome),
-        binary=log.binary,
+        binary=binary,
         lower=better == "lower",
         unit="clusters" if cluster else "rows" if unit else "units",
-        covariates=measured,
+        covariates=list(dict.fromkeys(covariates)),
         sequential="the study stopped on its data" if stopped_early else "",
     )
     request = Request(
@@ -168,7 +169,7 @@ def analyze(
         decay=floor_decay,
         factors=_factors(file, factors, factor_pattern),
         secondary={name: replace(log, outcome=other.outcome) for name, other in others.items()},
-        subgroups=subgroup_rows(file.codebook, file.codes, subgroups, log.outcome.n > 0),
+        subgroups=subgroup_rows(*file.coded(subgroups), subgroups, log.outcome.n > 0),
         targeting=TargetingRequest(log, file.codebook, file.codes, learner) if targeting else None,
         warnings=warnings,
     )
@@ -182,13 +183,7 @@ def _needs(option: str, other: str) -> Phrase:
     return Phrase(Option(option), " does nothing without ", Option(other), ".")
 
 
-def _require_comparable(log: Log, file: LogFile) -> None:
-    name = file.table.name
-    for covariate in file.codebook:
-        if covariate.kind == "categorical" and not covariate.levels:
-            raise InputError(
-                f"{name}: no value of '{covariate.name}' is shared by {RARE} rows.", "Leave that column out."
-            )
+def _require_comparable(log: Log, name: str) -> None:
     if len(log.arms) < 2:
         raise InputError(f"{name} has one arm, so there is nothing to compare.")
     if not log.outcome.n.any():

@@ -48,8 +48,14 @@ class Case:
         """Each arm against the reference, by every method that the log supports. The default one gives the verdict."""
         statistics = self.estimators.contrasts()
         tables = [self.contrast_table(self.log, method, each, self.question) for method, each in statistics.items()]
-        table = pd.concat(tables, ignore_index=True)
+        table = self._in_range(pd.concat(tables, ignore_index=True), least=-1)
         return table.assign(verdict=table["verdict"].where(table["method"] == self.method))
+
+    def _in_range(self, table: pd.DataFrame, least: float) -> pd.DataFrame:
+        """Clusters' rates are analysed as continuous outcomes, but they are rates all the same."""
+        if not self.about.binary:
+            return table
+        return table.assign(**{name: table[name].clip(least, 1) for name in ("estimate", "ci_low", "ci_high")})
 
     def contrast_table(self, log: Log, method: str, statistic: Normal, question: Question) -> pd.DataFrame:
         """A row for each arm but the reference."""
@@ -72,7 +78,8 @@ class Case:
             inference_table(statistic.infer(self.question), arm=self.log.arms, method=method, n=n)
             for method, statistic in self.estimators.values().items()
         ]
-        return pd.concat(tables, ignore_index=True)[["arm", "method", "n", "estimate", "se", "ci_low", "ci_high"]]
+        table = self._in_range(pd.concat(tables, ignore_index=True), least=0)
+        return table[["arm", "method", "n", "estimate", "se", "ci_low", "ci_high"]]
 
     @cached_property
     def wave_cells(self) -> Cells:
@@ -147,11 +154,13 @@ class Case:
         arm = int(found.arm[0])
         statistic = self.estimators.statistic.taken(found.arm)
         own, base = _two_means(statistic)
+        reach = 1 if self.about.binary else np.inf
+        low, high = np.clip([found.ci_low.item(), found.ci_high.item()], -reach, reach).tolist()
         return Winner(
             arm=self.log.arms[arm],
-            estimate=found.estimate.item(),
-            ci_low=found.ci_low.item(),
-            ci_high=found.ci_high.item(),
+            estimate=float(np.clip(found.estimate.item(), -reach, reach)),
+            ci_low=low,
+            ci_high=high,
             prob_best=float(self.arms["prob_best"][arm]),
             measured=statistic.estimate.item(),
             mean=own.item(),

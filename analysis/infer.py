@@ -17,7 +17,7 @@ def infer(case: Case) -> Result:
         sections=tuple(sections),
         optional=(*(name for kind in SECTIONS for name in kind.fields), *Record.fields),
         n=int(case.log.tally.totals.n.sum()),
-        waves=len(case.log.waves) - len(case.usable.blank) - len(case.usable.held_back),
+        waves=len(case.log.waves),
         reference=case.reference,
         level=case.request.level,
         margin=case.request.margin,

@@ -16,7 +16,7 @@ from fieldwave.design.model import MAX_ARMS
 from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import LARGEST, Cells
-from fieldwave.methods.covariates import Codes, Covariate, features
+from fieldwave.methods.covariates import RARE, Codes, Covariate, features
 from fieldwave.methods.diagnostics.findings import SAME, rounding
 from fieldwave.methods.inference.log import Log
 from fieldwave.storage.tables.covariates import encode, fit_codebook
@@ -48,6 +48,7 @@ class Columns:
         covariates: What was known of the unit before assignment.
         others: Any more columns that the log must have.
         unit: The person, where people appear in several rows.
+        subgroups: The columns within whose levels the contrasts are estimated too.
     """
 
     arm: str
@@ -61,6 +62,7 @@ class Columns:
     covariates: Sequence[str] = ()
     others: Sequence[str] = ()
     unit: str | None = None
+    subgroups: Sequence[str] = ()
 
     def required(self) -> list[str]:
         """The columns that are given by name, and not by a pattern."""
@@ -71,7 +73,15 @@ class Columns:
         else:
             propensities = _names(self.propensity)
         propensities = [name for name in propensities if "*" not in name]
-        return [*given, *_names(self.outcome), *propensities, *self.strata, *self.covariates, *self.others]
+        return [
+            *given,
+            *_names(self.outcome),
+            *propensities,
+            *self.strata,
+            *self.covariates,
+            *self.subgroups,
+            *self.others,
+        ]
 
 
 def _names(given: str | Iterable[str] | None) -> list[str]:
@@ -101,15 +111,27 @@ class LogFile:
         if len(self.waves) * len(self.arms) * strata > MAX_CELLS:
             cause = f"{table.name}: waves × strata × arms is above {MAX_CELLS:,}, the limit."
             raise InputError(cause, "Merge waves or strata.")
-        self._heard = self._rows_of_waves_with_outcomes() if columns.covariates else np.ones(len(table), bool)
-        heard = table if self._heard.all() else table.keep(self._heard)
-        self.codebook: list[Covariate] = fit_codebook(heard, dict.fromkeys(columns.covariates, "auto"))
-        self.codes: Codes = encode(table, self.codebook)
-        if columns.count and (columns.covariates or columns.cluster or columns.unit):
+        self._heard = (
+            self._rows_of_waves_with_outcomes()
+            if columns.covariates or columns.subgroups
+            else np.ones(len(table), bool)
+        )
+        self.codebook, self.codes = self.coded(columns.covariates)
+        if columns.count and (columns.covariates or columns.subgroups or columns.cluster or columns.unit):
             raise InputError(
-                "Covariates, clusters and people's ids need one row a unit, not counts.",
+                "Covariates, subgroups, clusters and people's ids need one row a unit, not counts.",
                 "Leave them out, or give a row for each unit.",
             )
+
+    def coded(self, names: Sequence[str]) -> tuple[list[Covariate], Codes]:
+        """These columns as small whole numbers, by a codebook that waves without outcomes have no say in."""
+        heard = self.table if self._heard.all() else self.table.keep(self._heard)
+        codebook = fit_codebook(heard, dict.fromkeys(names, "auto"))
+        for covariate in codebook:
+            if covariate.kind == "categorical" and not covariate.levels:
+                cause = f"{self.table.name}: no value of '{covariate.name}' is shared by {RARE} rows."
+                raise InputError(cause, "Leave that column out.")
+        return codebook, encode(self.table, codebook)
 
     def _rows_of_waves_with_outcomes(self) -> Bools:
         """All rows, if no wave has any."""

@@ -45,7 +45,8 @@ def credible(log: Log) -> tuple[Log, list[str]]:
     """The log without its propensities if the data contradict them, and the reason why AW-AIPW is then absent."""
     if log.propensity is None:
         return log, [NO_PROPENSITIES.format("wave" if log.stratum is None else "wave and stratum")]
-    faults = [each for each in check_propensities(log) if each.severity == "fault" or each.check == "range"]
+    drawn = log if log.person is None else log.subset(log.first_appearances())
+    faults = [each for each in check_propensities(drawn) if each.severity == "fault" or each.check == "range"]
     if not faults:
         return log, []
     first = faults[0]

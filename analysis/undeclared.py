@@ -9,7 +9,7 @@ from scipy import special
 from fieldwave.analysis.read_log import LogFile
 from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.arrays import Ints, ratio
-from fieldwave.methods.inference.log import THIN
+from fieldwave.methods.inference.log import THIN, Log
 from fieldwave.storage.tables.table import Table
 
 MOST_ROWS = 50_000  # a larger log is sampled
@@ -19,17 +19,17 @@ NAMED = 3
 CHANCE = 1e-4
 
 
-def undeclared(file: LogFile, *, propensities: bool) -> Iterator[str]:
+def undeclared(file: LogFile, log: Log, *, propensities: bool) -> Iterator[str]:
     """Warnings that name columns. With `propensities` that have passed their checks, strata need no declaring."""
     columns = file.columns
     named = {file.table.position(name) for name in [*columns.required(), *file.propensity_columns]}
-    named -= {file.table.position(name) for name in columns.covariates}
+    named -= {file.table.position(name) for name in [*columns.covariates, *columns.subgroups]}
     titles = list(dict.fromkeys(title for place, title in enumerate(file.table.header) if place not in named))
     if not titles or columns.cluster or columns.count:
         return
-    rows = np.arange(len(file.table))
+    rows = log.first_appearances()
     if len(rows) > MOST_ROWS:
-        rows = np.random.default_rng(0).choice(len(rows), MOST_ROWS, replace=False)
+        rows = np.random.default_rng(0).choice(rows, MOST_ROWS, replace=False)
     table = file.table.keep(rows)
     arm = file.arm[rows]
     block = _combined(file.wave[rows], 0 * arm if file.stratum is None else file.stratum[rows])

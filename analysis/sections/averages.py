@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.methods.inference.heterogeneity import differs_by_wave
 from fieldwave.reports import wording
@@ -39,10 +37,6 @@ class Averages(Computed):
                 lines.append(
                     f"It differs between waves. With all {about.unit} counting alike, it is {amount('over_units')}."
                 )
-        if "over_people" in rows.index and np.isfinite(rows.loc["over_people", "estimate"]):
-            lines.append(
-                f"Each cluster counts once, whatever its size. Per person, the difference is {amount('over_people')}."
-            )
         return cls([" ".join(filter(None, lines))] if any(lines) else [], cautions)
 
     def sentences(self) -> list[str]:

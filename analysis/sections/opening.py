@@ -18,7 +18,7 @@ class Opening(Computed):
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        lines = [finding(case)]
+        lines = [finding(case) + _per_person(case)]
         if case.winner and (more := " ".join(_how_sure(case.winner, case))):
             lines.append(more)
         return cls(lines)
@@ -43,9 +43,10 @@ def finding(case: Case) -> str:
         return f"{_verdict(winner, case)} {both}, a difference of {measured}."
     allowed = wording.amount(winner, about, level, measured.digits)
     picked = f"because it was picked from {case.rivals} arms"
+    difference = f"{measured.estimate}. Adjusted {picked}, it is {allowed}"
     if allowed.estimate == measured.estimate:
-        return f"{_verdict(winner, case)} {both}, a difference of {allowed.estimate} ({allowed.interval}, adjusted {picked})."
-    return f"{_verdict(winner, case)} {both}, a difference of {measured.estimate}. Adjusted {picked}, it is {allowed}."
+        difference = f"{allowed.estimate} ({allowed.interval}, adjusted {picked})"
+    return f"{_verdict(winner, case)} {both}, a difference of {difference}."
 
 
 def _verdict(winner: Winner, case: Case) -> str:
@@ -83,6 +84,19 @@ def _leads(winner: Winner, case: Case) -> bool:
     merit = case.about.sign * case.estimators.standing.effect
     compared = case.estimators.statistic.waves > 0
     return bool(merit[case.log.arms.index(winner["arm"])] >= merit[compared].max())
+
+
+def _per_person(case: Case) -> str:
+    """Where clusters differ in size, the effect on a person may be another, and even of the other sign."""
+    if case.winner is None or case.about.unit != "clusters":
+        return ""
+    rows = case.contrasts.query("method == 'over_people'").set_index("arm")
+    if not len(rows) or not np.isfinite(rows["estimate"][case.winner["arm"]]):
+        return ""
+    row = rows.loc[case.winner["arm"]]
+    turn = "But per person" if row["estimate"] * case.winner["measured"] < 0 else "Per person"
+    amount = wording.amount(row, case.about, case.request.level)
+    return f" That counts each cluster once, whatever its size. {turn}, the difference is {amount}."
 
 
 def _how_sure(winner: Winner, case: Case) -> Iterator[str]:

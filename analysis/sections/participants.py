@@ -10,9 +10,7 @@ import pandas as pd
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.screening import without_blank_waves
 from fieldwave.methods.arrays import ratio
-from fieldwave.methods.inference.attrition import Bounds, lee_bounds, missingness
-from fieldwave.methods.inference.estimates import Estimators
-from fieldwave.methods.inference.verdict import verdicts
+from fieldwave.methods.inference.attrition import Bounds, lee_bounds, missing_unequally
 from fieldwave.reports import wording
 from fieldwave.reports.blocks import Block, Heading, Note, Paragraph, Stage, Stages, Table
 from fieldwave.study.state import Standing, Study
@@ -110,10 +108,7 @@ def _attrition(case: Case) -> pd.DataFrame | None:
     observed = case.whole.tally.totals.n
     if (assigned == observed).all():
         return None
-    estimators = Estimators(missingness(without_blank_waves(case.whole)), reference)
-    p_adjusted = np.full(len(log.arms), np.nan)
-    if estimators.default and observed.any():
-        p_adjusted = verdicts(estimators.statistic, reference, 1, question).p_adjusted
+    p_adjusted = missing_unequally(without_blank_waves(case.whole), reference, question)
     bounds = Bounds(*np.full((4, len(log.arms)), np.nan))
     has_distribution = log.binary or log.outcome.n.max() <= 1  # means and counts cannot be trimmed
     if case.estimators.batched and has_distribution:

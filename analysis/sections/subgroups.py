@@ -7,11 +7,15 @@ from typing import Self
 import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
-from fieldwave.analysis.screening import with_a_say
+from fieldwave.analysis.screening import with_a_say, without_blank_waves
+from fieldwave.methods.inference.attrition import missing_unequally
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import holm
+from fieldwave.methods.inference.usable import Usable
 from fieldwave.reports.blocks import Block, Heading, Note, Table
+
+NO_VALUES = "has no values that can be compared"
 
 
 @dataclass(frozen=True)
@@ -19,20 +23,27 @@ class Secondary(Computed):
     fields = ("secondary",)
 
     secondary: pd.DataFrame | None
-    absent: list[str]
+    cautions: list[str]
 
     @classmethod
     def of(cls, case: Case) -> Self | None:
         asked = case.request.secondary
-        logs = {name: with_a_say(log, all_waves=case.request.all_waves).log for name, log in asked.items()}
-        table = _contrasts(case, "outcome", {name: log for name, log in logs.items() if log.outcome.n.any()})
+        if not asked:
+            return None
+        usable = {name: with_a_say(log, all_waves=case.request.all_waves) for name, log in asked.items()}
+        table = _contrasts(case, "outcome", {name: each.log for name, each in usable.items()})
         if table is not None:
-            table["binary"] = table["outcome"].map({name: log.binary for name, log in logs.items()})
-        absent = [name for name in asked if table is None or name not in set(table["outcome"])]
-        return cls(table, absent) if asked else None
+            table["binary"] = table["outcome"].map({name: each.log.binary for name, each in usable.items()})
+        compared = set() if table is None else set(table["outcome"])
+        cautions = [
+            f"The secondary outcome “{name}” {caution}."
+            for name, log in asked.items()
+            for caution in (_cautions(case, log, usable[name]) if name in compared else [NO_VALUES])
+        ]
+        return cls(table, cautions)
 
     def warnings(self) -> list[str]:
-        return [f"The secondary outcome “{name}” has no values that can be compared." for name in self.absent]
+        return self.cautions
 
     def blocks(self) -> Iterator[Block]:
         if self.secondary is not None:
@@ -54,6 +65,15 @@ class Subgroups(Computed):
 
     def blocks(self) -> Iterator[Block]:
         return _blocks("Subgroups", self.subgroups)
+
+
+def _cautions(case: Case, whole: Log, usable: Usable) -> Iterator[str]:
+    """What to say of a secondary outcome, after its name."""
+    if len(usable.held_back):
+        yield f"is far less complete from wave “{whole.waves[usable.held_back[0]]}” on, so those waves are held back"
+    question = case.request.against_zero(len(whole.arms))
+    if (missing_unequally(without_blank_waves(whole), case.request.reference, question) < 1 - question.level).any():
+        yield "is missing more often in some arms than in others, which can bias its contrasts"
 
 
 def _contrasts(case: Case, label: str, logs: dict[str, Log]) -> pd.DataFrame | None:

@@ -10,6 +10,7 @@ from fieldwave.methods.comparisons import merged_waves
 from fieldwave.methods.inference.log import Log, Tally
 
 STEADYING = 30  # degrees of freedom that draw a wave's or an arm's explained share toward the overall one
+FOLDS = 5  # of people, where they appear in several rows
 STAGE = 50  # the model is fitted again once so many more outcomes have come
 
 
@@ -37,19 +38,30 @@ def predictions(log: Log) -> Floats:
     cell = log.cell if cells_show_spread else log.arm
     block = log.cell // len(log.arms) if cells_show_spread else stage
 
-    gram = features * np.eye(features)
-    moment = np.zeros(features)
+    fold = np.zeros(len(log.wave), np.int64)
+    if log.person is not None:
+        fold[seen] = np.unique(log.person[seen], return_inverse=True)[1] % FOLDS
+    prior = features * np.eye(features)
+    sums = np.zeros((int(fold.max()) + 1, features, features + 1))  # X'[X y] of each fold's rows so far
     for place, members in enumerate(filter(len, rows_by(stage[seen], int(stage.max()) + 1))):
         rows = seen[members]
         departures, _ = _centred(log.covariates[rows], block[rows])
         both, sizes = _centred(np.column_stack([log.covariates[rows], log.outcome.mean[rows]]), cell[rows])
-        x, y = both[:, :-1], both[:, -1]
-        predicted[rows] = departures @ np.linalg.solve(gram, moment)
-        gram += x.T @ x
-        moment += x.T @ y
-        if place == 0:
-            predicted[rows] = _from_the_others(departures, x, y, sizes, np.linalg.inv(gram))
+        earlier = sums.sum(0)
+        sums += [both[own, :-1].T @ both[own] for own in rows_by(fold[rows], len(sums))]
+        if log.person is not None:  # from other people's rows, as a person's own earlier ones hold this outcome too
+            slopes = np.array([_slopes(sums.sum(0) - own, prior) for own in sums])
+            predicted[rows] = np.einsum("ip,ip->i", departures, slopes[fold[rows]])
+        elif place == 0:
+            inverse = np.linalg.inv(prior + sums[0, :, :-1])
+            predicted[rows] = _from_the_others(departures, both[:, :-1], both[:, -1], sizes, inverse)
+        else:
+            predicted[rows] = departures @ _slopes(earlier, prior)
     return predicted
+
+
+def _slopes(sums: Floats, prior: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(prior + sums[:, :-1], sums[:, -1]), float)
 
 
 def _from_the_others(departures: Floats, x: Floats, y: Floats, sizes: Floats, inverse: Floats) -> Floats:

@@ -8,14 +8,24 @@ import numpy as np
 from fieldwave.methods.arrays import Floats, Ints, ratio, rows_by
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.inference.batched import Pairs
+from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
+from fieldwave.methods.inference.verdict import verdicts
 
 
 def missingness(log: Log) -> Log:
     """The same log with "the outcome is missing" as its outcome."""
     rate = 1 - ratio(log.outcome.n, log.assigned, 1.0)
     return replace(log, outcome=Cells(log.assigned, rate, log.assigned * rate * (1 - rate)), covariates=None)
+
+
+def missing_unequally(log: Log, reference: int, question: Question) -> Floats:
+    """By arm, the adjusted p-value for its outcomes' being missing as often as the reference's."""
+    estimators = Estimators(missingness(log), reference)
+    if not estimators.default or not estimators.tally.varies:
+        return np.full(len(log.arms), np.nan)
+    return verdicts(estimators.statistic, reference, 1, question).p_adjusted
 
 
 class Bounds(NamedTuple):

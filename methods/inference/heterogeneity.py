@@ -16,6 +16,8 @@ def differs_by_wave(pairs: Pairs, arm: int) -> float:
     Cochran's Q finds any pattern. The others are stronger where it matters most: they hold the average over units
     against the default one, and against one in which small waves count for more.
     """
+    if pairs.tally.people is not None:  # then the waves are not independent, and nothing is tested
+        return 1.0
     difference, variance, weight = (each[:, arm] for each in pairs.by_wave(pairs.bols_weights()))
     size = pairs.size[:, arm]
     found = []

@@ -9,7 +9,7 @@ import numpy as np
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.inference.people import People
-from fieldwave.methods.inference.spread import Shape, block_scales
+from fieldwave.methods.inference.spread import STEADYING, Shape, block_scales
 
 THIN = 5  # units in a cell, or events in an arm
 ROUNDING = 1e-22  # a variance below this share of the outcome's square is noise of the arithmetic
@@ -109,18 +109,30 @@ class Tally:
         return np.zeros(self.freedom.shape) if self.shape is None else self.shape.slope
 
     @cached_property
-    def steadied_variance(self) -> Floats:
-        """Each cell's variance, with its arm's raised toward the pooled one by up to two of its standard errors.
-
-        An arm that was starved after a run of rare zeros would otherwise look more certain than it is.
-        """
+    def _kurtosis(self) -> Floats:
+        """(..., 1), and no less than a normal outcome's."""
         kurtosis = 3.0 if self.shape is None else self.shape.kurtosis
         if self.binary:
             kurtosis = ratio(1, self.pooled_variance, 3) - 3
-        error = self.pooled_variance * np.sqrt(np.maximum(kurtosis - 1, 2) / self.known_from)
+        return np.broadcast_to(np.maximum(kurtosis, 3), self.pooled_variance.shape)
+
+    @cached_property
+    def faith(self) -> Floats:
+        """The degrees of freedom that a modelled variance is worth beside cells' own, which heavy tails make noisy."""
+        return STEADYING * (self._kurtosis - 1) / 2
+
+    @cached_property
+    def steadied_variance(self) -> Floats:
+        """Each cell's variance, drawn toward the model's.
+
+        In that, an arm's variance is raised toward the pooled one by up to two of its standard errors. An arm that was
+        starved after a run of rare zeros would otherwise look more certain than it is.
+        """
+        error = self.pooled_variance * np.sqrt((self._kurtosis - 1) / self.known_from)
         own = self.variance / self.usual_scale
-        steadied = own + np.clip(self.pooled_variance - own, 0, 2 * error)
-        return np.asarray(steadied[..., None, None, :] * self.scale)
+        modelled = (own + np.clip(self.pooled_variance - own, 0, 2 * error))[..., None, None, :] * self.scale
+        faith = self.faith[..., None, None, :]
+        return np.asarray((self.cells.m2 + faith * modelled) / (np.maximum(self.cells.n - 1, 0) + faith))
 
     @cached_property
     def repetition(self) -> Floats | float:
@@ -142,6 +154,12 @@ class Tally:
         shared = ("size", "heard", "everyone", "pooled_variance", "scale")
         fewer.__dict__.update({name: getattr(self, name) for name in shared})
         return fewer
+
+
+def is_binary(rows: Cells) -> bool:
+    if rows.n.max(initial=0) <= 1:
+        return bool(((rows.mean == 0) | (rows.mean == 1)).all())
+    return bool(np.allclose(rows.m2, rows.n * rows.mean * (1 - rows.mean)))
 
 
 @dataclass(frozen=True)
@@ -175,10 +193,7 @@ class Log:
 
     @cached_property
     def binary(self) -> bool:
-        rows = self.outcome
-        if rows.n.max(initial=0) <= 1:
-            return bool(((rows.mean == 0) | (rows.mean == 1)).all())
-        return bool(np.allclose(rows.m2, rows.n * rows.mean * (1 - rows.mean)))
+        return is_binary(self.outcome)
 
     @property
     def contextual(self) -> bool:
@@ -202,6 +217,13 @@ class Log:
         part = replace(self, **{name: getattr(self, name)[rows] for name in per_row if getattr(self, name) is not None})
         part.__dict__["shape"] = self.shape
         return part
+
+    def first_appearances(self) -> Ints:
+        """Each person's earliest row. Later ones may repeat its arm, and so be no draws of their own."""
+        if self.person is None:
+            return np.arange(len(self.wave))
+        in_order = np.argsort(self.wave, kind="stable")
+        return np.asarray(in_order[np.unique(self.person[in_order], return_index=True)[1]])
 
     def by_cluster(self, cluster: Ints, first: Ints) -> "Log":
         """One row a cluster, given each row's cluster and each cluster's first row."""

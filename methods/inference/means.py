@@ -31,6 +31,13 @@ class Side(NamedTuple):
     def thin(self) -> Bools:
         return np.asarray((self.n < THIN - 1e-9) | (self.carriers < FEW_CARRIERS))
 
+    def steadied_variance(self, *, binary: bool) -> Floats:
+        """Of one outcome, at the observed mean. A rate of 0 or 1 counts as half an event, so that it has an error."""
+        if not binary:
+            return _tilted(self, 0.0)[0]
+        half_event = 0.5 / (self.n + 1)
+        return _of_rate(np.clip(self.raw, half_event, 1 - half_event))[0]
+
     def scaled(self, factor: Floats) -> "Side":
         """With the mean's variance multiplied by `factor`."""
         return self._replace(spread=self.spread * factor, cubic=self.cubic * factor**2)
@@ -93,17 +100,10 @@ class Means(Normal):
         if binary:
             bounds = (0.0, 1.0) if base is None else (-1.0, 1.0)
         estimate = arm.mean if base is None else arm.mean - base.mean
-        self.parts = [side.spread * self._outcome_variance(side) for side in self.sides]
+        self.parts = [side.spread * side.steadied_variance(binary=binary) for side in self.sides]
         super().__init__(
             estimate, np.sqrt(np.maximum(sum(self.parts), self.least.variance)), waves, self._freedom(), bounds
         )
-
-    def _outcome_variance(self, side: Side) -> Floats:
-        """A rate of 0 or 1 counts as half an event, so that its error is not 0."""
-        if not self.binary:
-            return _tilted(side, 0.0)[0]
-        half_event = 0.5 / (side.n + 1)
-        return _of_rate(np.clip(side.raw, half_event, 1 - half_event))[0]
 
     def _freedom(self) -> Floats | None:
         """Satterthwaite's degrees of freedom."""

@@ -30,8 +30,8 @@ class Result(Report):
     Attributes:
         summary: The conclusions, as sentences.
         warnings: What to bear in mind.
-        n: The number of observed outcomes.
-        waves: The number of waves that were analysed.
+        n: The number of outcomes that were analysed.
+        waves: The number of waves.
         reference: The arm that the others are compared with.
         level: Of the intervals.
         margin: The difference that the p-values test.

@@ -234,6 +234,7 @@ def test_covariates_are_used_whatever_the_waves(waves):
         ({"horizon": 9}, "--horizon does nothing without --floor-decay"),
         ({"floor_decay": 0.5}, "--floor-decay does nothing without --propensity"),
         ({"sd": "p"}, "--sd does nothing without --count"),
+        ({"sd": "p", "count": "wave", "secondary": ["p"]}, "cannot be given as means"),
         ({"unit": "name", "cluster": "name"}, "cannot be combined"),
         ({"covariates": ["name"]}, "no value of 'name' is shared"),
     ],
@@ -283,7 +284,7 @@ def test_clusters_are_said_to_count_once_and_the_effect_on_a_person_is_given_too
     result = analyze(schools(np.random.default_rng(0)), cluster="school")
     assert result.verdict == "better"
     assert "per cluster" in result.summary[0]
-    assert "Per person, the difference is −0.1" in " ".join(result.summary)
+    assert "But per person, the difference is −0.1" in result.summary[0]
 
 
 @pytest.mark.slow
@@ -340,7 +341,7 @@ def test_other_gaps_hold_no_wave_back(complete):
     random = np.random.default_rng(0)
     frame = trial(random, [500] * 6, 0.3)
     frame["y"] = frame["y"].where(random.random(3000) < np.array(complete)[frame["wave"] - 1])
-    assert analyze(frame).waves == 6
+    assert analyze(frame).n == frame["y"].count()
 
 
 def test_a_clear_leader_is_tested_by_itself_only_if_that_is_asked_for():
@@ -350,3 +351,66 @@ def test_a_clear_leader_is_tested_by_itself_only_if_that_is_asked_for():
     assert (by_holm.verdict, as_leader.verdict) == ("unclear", "better")
     assert row(as_leader, "bols")["p_adjusted"] == pytest.approx(row(as_leader, "bols")["p"] / 0.9)
     assert by_holm.winner["ci_low"] < 0 < as_leader.winner["ci_low"]
+
+
+def cells_of(random, cells):
+    """Rows without an effect, from (wave, block, arm, size, deviation)."""
+    wave, block, arm, size, deviation = (np.array(each) for each in zip(*cells, strict=True))
+    frame = pd.DataFrame({"wave": wave, "block": block, "arm": arm}).loc[np.repeat(np.arange(len(size)), size)]
+    return frame.assign(y=np.repeat(deviation, size) * random.standard_normal(size.sum()))
+
+
+UNLIKE_CELLS = {
+    "noisy pairs among larger blocks": [
+        (1, block, arm, 1 if block < 50 else 5, 3 if block < 50 else 1) for block in range(70) for arm in "ab"
+    ],
+    "the scarce arm is the noisy one": [
+        (1, 0, "a", 60, 3),
+        (1, 0, "b", 540, 1),
+        (2, 0, "a", 540, 1),
+        (2, 0, "b", 60, 3),
+    ],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", UNLIKE_CELLS)
+def test_cells_whose_spread_is_unlike_their_arms_and_their_waves_cover(name):
+    random = np.random.default_rng(0)
+    cases = (case(cells_of(random, UNLIKE_CELLS[name]), strata=["block"]) for _ in range(500))
+    assert np.mean([covers(each.estimators.statistic, 0) for each in cases]) == nominal(500)
+
+
+def test_subgroups_leave_the_headline_alone():
+    frame = log().assign(opened=lambda rows: np.maximum(rows["y"], rows.index % 4 == 0))
+    assert analyze(frame, subgroups=["opened"]).summary == analyze(frame).summary
+
+
+def test_a_secondary_outcome_is_warned_about_as_the_primary_would_be():
+    frame = log(size=600).assign(lopsided=lambda rows: rows["y"].mask((rows["arm"] == "b") & (rows.index % 3 == 0)))
+    frame["slow"] = frame["y"].mask((frame["wave"] == 5) & (frame.index % 5 > 0))
+    lopsided, slow = (text for text in analyze(frame, secondary=["lopsided", "slow"]).warnings if "secondary" in text)
+    assert "“lopsided” is missing more often in some arms" in lopsided
+    assert "“slow” is far less complete from wave “5” on" in slow
+
+
+def test_people_who_were_randomized_once_pass_the_checks_as_one_draw_each():
+    random = np.random.default_rng(3)
+    person, wave = np.indices((100, 12)).reshape(2, -1)
+    treated = (np.arange(100) < 58)[person]  # which is within chance of a half for 100 people, but not for 1,200
+    frame = pd.DataFrame({"id": person, "wave": wave, "arm": np.where(treated, "b", "a"), "p": 0.5})
+    frame = frame.assign(y=random.standard_normal(1200), town=(person % 7 > 3 - (person < 20)))
+    result = analyze(frame, unit="id", propensity="p")
+    assert "aw_aipw" in set(result.contrasts["method"])
+    assert not any("shares differ" in text for text in analyze(frame, unit="id").warnings)
+
+
+@pytest.mark.slow
+def test_covariates_do_not_leak_a_persons_own_outcomes():
+    random = np.random.default_rng(0)
+    held = []
+    for _ in range(500):
+        frame = panel_of_people(random, people=60, waves=4)
+        noise = pd.DataFrame(random.integers(2, size=(60, 12))[frame["id"]]).add_prefix("x")
+        held.append(covers(case(frame.join(noise), unit="id", covariates=list(noise)).estimators.statistic, 0.3))
+    assert np.mean(held) == nominal(500)

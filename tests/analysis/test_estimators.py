@@ -30,8 +30,12 @@ def slow_contrast(frame, weighted):
     variance = squares.sum() / freedom.mul(scale, axis=0).sum()
     size, p = n.sum(axis=1), frame.groupby(["wave", "arm"]).p.first().unstack()
     h = size / np.sqrt(1 / p.a + 1 / p.b) if weighted else np.sqrt(size * n.a * n.b / (n.a + n.b))
-    v = scale * (variance.a / n.a + variance.b / n.b)
-    return h @ (mean.b - mean.a) / h.sum(), np.sqrt(h**2 @ v) / h.sum()
+    total = 0
+    for arm in "ab":
+        modelled, own = h**2 * scale * variance[arm] / n[arm], h**2 * squares[arm] / freedom[arm] / n[arm]
+        own_freedom = modelled.sum() ** 2 / (modelled**2 / freedom[arm]).sum()
+        total += (own_freedom * own.sum() + 10 * modelled.sum()) / (own_freedom + 10)
+    return h @ (mean.b - mean.a) / h.sum(), np.sqrt(total) / h.sum()
 
 
 def test_weighting_by_each_units_propensity_matches_a_loop_over_rows():
@@ -66,7 +70,7 @@ def test_a_balanced_binary_trial_has_the_score_interval():
 @pytest.mark.parametrize("method", ["bols", "aw_aipw"])
 def test_continuous_contrasts_match_a_loop_over_waves(method):
     frame = pd.concat([log(sd=2, size=100), log(1, sd=1, size=900).assign(wave=lambda rows: rows.wave + 5)])
-    frame["y"] = frame.y.clip(-3, 3)
+    frame["y"] = frame.y.clip(-2, 2.5)
     found = row(analyze(frame, propensity="p"), method)
     assert (found["estimate"], found["se"]) == pytest.approx(slow_contrast(frame, method == "aw_aipw"), rel=1e-10)
 

@@ -38,7 +38,7 @@ def test_a_report_keeps_arm_names_as_text(browser, tmp_path, arms):
     names = ["$x^$ _\\", HOSTILE, *(f"arm {number}" for number in range(arms - 2))]
     frame = log(0, 100 * arms, np.full((4, arms), 1 / arms), [0.2, 0.5, *[0.3] * (arms - 2)], arms=names)
     page = opened(browser, analyze(frame, propensity="p", reference=names[0]).save(tmp_path))
-    assert page.locator(".answer p").first.inner_text().startswith(f"Arm “{HOSTILE}” did best")
+    assert page.locator(".answer p").first.inner_text().count(f"“{HOSTILE}”") == 2
     assert page.locator("svg").count() == 4
     assert all(
         HOSTILE in figure.text_content() and figure.bounding_box()["height"] > 100

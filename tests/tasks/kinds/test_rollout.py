@@ -42,8 +42,8 @@ def test_a_live_rollout_follows_the_curve_within_blocks(field):
         rule={"kind": "rollout", "lags": 1, "blocks": 2},
     )
     result = play(study)
-    for name, value in (("reference", "on"), ("margin", 0.5)):
-        with pytest.raises(fieldwave.InputError, match=f"--{name} has no use in a rollout"):
+    for name, value in (("reference", "on"), ("all_waves", True)):
+        with pytest.raises(fieldwave.InputError, match="A rollout "):
             fieldwave.report(study.root, **{name: value})
     starters = pd.concat(map(study.listed, range(1, 6)))
     assert (starters["id"].is_unique, set(starters["arm"])) == (True, {"on"})

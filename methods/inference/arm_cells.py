@@ -86,11 +86,18 @@ class ArmCells:
         variance, slope, known_from = (
             np.broadcast_to(each[..., self.arms], n.shape) for each in (tally.variance, tally.slope, tally.known_from)
         )
-        excess, freedom = self._against_the_model(weight, raw * (1 - raw) if tally.binary else variance)
+        observed_variance = np.round(raw * (1 - raw), 14) if tally.binary else variance
+        excess, freedom = self._against_the_model(weight, observed_variance)
         telling = parts * (freedom > 0)
         own_freedom = ratio(telling.sum(BLOCKS) ** 2, ratio(telling**2, freedom).sum(BLOCKS))
         trust = own_freedom / (own_freedom + tally.faith)
-        correction = 1 + trust * (ratio((telling * excess).sum(BLOCKS), telling.sum(BLOCKS), 1.0) - 1)
+        surplus = ratio((telling * excess).sum(BLOCKS), telling.sum(BLOCKS), 1.0) - 1
+        beyond_chance = surplus**2 * own_freedom > 9 * (
+            ratio(1, observed_variance, np.inf) if tally.binary else tally.kurtosis - 1
+        )
+        # A binary cell's variance follows its mean, and would otherwise make a chance run of zeros look certain.
+        trust = np.where(beyond_chance, 1.0, trust * (not tally.binary))
+        correction = 1 + trust * surplus
         return Side(
             mean=raw if tally.adjusted is None else (weight * self.merged(tally.adjusted)).sum(-2),
             raw=raw,

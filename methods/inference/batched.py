@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, ratio
-from fieldwave.methods.inference.arm_cells import ArmCells, Arms
+from fieldwave.methods.inference.arm_cells import BLOCKS, ArmCells, Arms
 from fieldwave.methods.inference.log import Tally
-from fieldwave.methods.inference.means import Means
+from fieldwave.methods.inference.means import Means, Side
 from fieldwave.methods.inference.small_blocks import small_blocks
 from fieldwave.methods.inference.statistic import Normal
+
+LEAST_WITHIN = 0.25  # of a binary outcome's variance is taken to lie within blocks
 
 
 class ByWave(NamedTuple):
@@ -94,6 +96,9 @@ class Pairs:
         tally = self.tally
         weight = _normalised(weight * self.used)
         arm, base = self.arm.side(weight), self.base.side(weight)
+        if tally.binary:
+            within = self._within_blocks(weight, arm, base)
+            arm, base = arm.scaled(within), base.scaled(within)
         factor: Floats = np.ones(1)
         freedom = None
         if small := small_blocks(self.arm, self.base, weight, arm, base):
@@ -107,6 +112,18 @@ class Pairs:
         factor = factor * self.arm.caution()
         statistic = Means(arm.scaled(factor), base.scaled(factor), self.waves, binary=tally.binary)
         return _finished(statistic, self.size, freedom)
+
+    def _within_blocks(self, weight: Floats, arm: Side, base: Side) -> Floats:
+        """The share of the variance that two rates imply which is not just their moving together between blocks.
+
+        That movement is the covariance of the two arms' cells, less its standard error.
+        """
+        means = self.tally.cells.mean
+        part = weight[..., None, :] * self.arm.share
+        together = (part * means[..., self.arms] * means[..., self.reference]).sum(BLOCKS) - arm.raw * base.raw
+        variances = np.round([side.raw * (1 - side.raw) for side in (arm, base)], 14)
+        noise = (self.arm.row_weights(weight) * self.base.row_weights(weight)).sum(BLOCKS) * variances.prod(0)
+        return np.clip(1 - ratio(together - np.sqrt(noise), variances.max(0)), LEAST_WITHIN, 1)
 
     def by_wave(self, weight: Floats) -> ByWave:
         """Each wave by itself, given its `weight` in a statistic. The weights sum to 1."""

@@ -109,7 +109,7 @@ class Tally:
         return np.zeros(self.freedom.shape) if self.shape is None else self.shape.slope
 
     @cached_property
-    def _kurtosis(self) -> Floats:
+    def kurtosis(self) -> Floats:
         """(..., 1), and no less than a normal outcome's."""
         kurtosis = 3.0 if self.shape is None else self.shape.kurtosis
         if self.binary:
@@ -119,7 +119,7 @@ class Tally:
     @cached_property
     def faith(self) -> Floats:
         """The degrees of freedom that a modelled variance is worth beside cells' own, which heavy tails make noisy."""
-        return STEADYING * (self._kurtosis - 1) / 2
+        return STEADYING * (self.kurtosis - 1) / 2
 
     @cached_property
     def steadied_variance(self) -> Floats:
@@ -128,7 +128,7 @@ class Tally:
         In that, an arm's variance is raised toward the pooled one by up to two of its standard errors. An arm that was
         starved after a run of rare zeros would otherwise look more certain than it is.
         """
-        error = self.pooled_variance * np.sqrt((self._kurtosis - 1) / self.known_from)
+        error = self.pooled_variance * np.sqrt((self.kurtosis - 1) / self.known_from)
         own = self.variance / self.usual_scale
         modelled = (own + np.clip(self.pooled_variance - own, 0, 2 * error))[..., None, None, :] * self.scale
         faith = self.faith[..., None, None, :]
@@ -262,7 +262,7 @@ class Log:
         residual = values
         for group, steadying in ((self.arm, 0), (block, 1), (self.arm, 0), (block, 1), (self.arm, 0)):
             residual = residual - ratio(np.bincount(group, n * residual), np.bincount(group, n) + steadying)[group]
-        return residual
+        return np.where(residual**2 > ROUNDING * np.max(values**2, initial=0), residual, 0.0)
 
     def people(self, values: Floats, weight: Floats | float = 1.0) -> People | None:
         """How alike one person's `values` are, for estimates that give each row this `weight` within its cell."""

@@ -72,10 +72,10 @@ def _tilted(side: Side, shift: Floats | float) -> tuple[Floats, Floats]:
 def _long_tail(t: Floats) -> Floats:
     """The factor on a variance that turns a z statistic into the likelihood root of an equally skewed Poisson count.
 
-    `t` is the skewness times z − 1/z. Nothing is taken off on the short side, where it is negative.
+    `t` is the skewness times z − 1/z. On the short side, where it is negative, at most 2.5% is taken off.
     """
-    t = np.clip(t, 1e-4, 1e12)
-    return np.where(t > 1e-4, t * t / (2 * ((1 + t) * np.log1p(t) - t)), 1.0)
+    t = np.clip(t, -0.075, 1e12)
+    return np.where(np.abs(t) > 1e-4, ratio(t * t, 2 * ((1 + t) * np.log1p(t) - t)), 1 + t / 3)
 
 
 class Least(NamedTuple):

@@ -66,7 +66,7 @@ def test_the_matched_pairs_file(shared, propensity):
 def test_no_events_in_either_arm_is_unclear_within_seven_points():
     result = infer(case(trial(np.random.default_rng(0), [100], 0)))
     assert result.verdict == "unclear"
-    assert "0.0 percentage points (95% interval −7.1 to 7.1)" in result.summary[0]
+    assert "0.0 percentage points (95% interval −7.0 to 7.0)" in result.summary[0]
 
 
 def test_the_headline_names_a_winner_that_holm_finds_though_a_rival_is_close():
@@ -379,6 +379,20 @@ def test_cells_whose_spread_is_unlike_their_arms_and_their_waves_cover(name):
     random = np.random.default_rng(0)
     cases = (case(cells_of(random, UNLIKE_CELLS[name]), strata=["block"]) for _ in range(500))
     assert np.mean([covers(each.estimators.statistic, 0) for each in cases]) == nominal(500)
+
+
+def test_a_rate_that_is_far_higher_where_its_arm_is_scarce_has_its_own_error():
+    cells = {
+        "wave": [1, 1, 2, 2],
+        "arm": ["a", "b"] * 2,
+        "n": [40_000, 40_000, 79_000, 1000],
+        "y": [800, 800, 1580, 500],
+    }
+    frame = pd.DataFrame(cells)
+    rate = frame["y"] / frame["n"]
+    weight = np.sqrt([40_000 * 40_000, 79_000 * 1000]).repeat(2)
+    neyman = np.sqrt((weight**2 * rate * (1 - rate) / frame["n"]).sum()) / weight[::2].sum()
+    assert row(analyze(frame, count="n"), "bols")["se"] == pytest.approx(neyman, rel=0.03)
 
 
 def test_subgroups_leave_the_headline_alone():

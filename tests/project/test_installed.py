@@ -94,4 +94,6 @@ def test_a_console_that_lacks_some_characters_gets_the_result_all_the_same(tmp_p
         "--wave",
         "wave",
     ]
-    assert b"No arm is shown to beat" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert b"No arm is shown to beat" in subprocess.check_output(
+        command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )

@@ -129,6 +129,7 @@ def test_linear_thompson_is_not_misled_by_a_level_that_rose_while_one_arm_was_fa
     arm = np.where(late & (np.arange(len(late)) % 5 > 0), 3, np.arange(len(late)) % 8)
     noise = 0.1 * np.random.default_rng(1).standard_normal(len(late))
     history = history._replace(arm=arm, outcome=late + noise - 0.05 * (arm == 3))
-    engine = Engine(plan.model_copy(update={"rule": plan.rule.model_copy(update={"beliefs": beliefs})}))
-    _, weights, _ = engine.contextual_weights(history, cohort_of(targeting.CODES[[62]], 8), 2)
+    engine = Engine(plan.model_copy(update={"rule": plan.rule.model_copy(update={"beliefs": beliefs, "floor": 1e-9})}))
+    _, weights, _ = engine.contextual_weights(history, cohort_of(targeting.CODES[[62]], 8), 6)
+    assert np.ptp(weights) > 0
     assert (weights[0].argmax() == 3) == misled

@@ -105,7 +105,7 @@ def test_another_releases_report_is_kept_whole_and_apart(study):
 def test_a_study_without_any_event_is_unclear(field):
     found = field(arms=["control", "short"], waves={"count": 1, "size": 100}).complete((0, 0))
     assert found["verdict"] == "unclear"
-    assert "(95% interval −7.1 to 7.1)" in found["summary"][0]
+    assert "(95% interval −7.0 to 7.0)" in found["summary"][0]
 
 
 @pytest.mark.parametrize(("margin", "stops"), [(0, True), (0.6, False)])

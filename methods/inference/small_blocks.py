@@ -20,7 +20,8 @@ class SmallBlocks(NamedTuple):
 def small_blocks(own: ArmCells, other: ArmCells, weight: Floats, arm: Side, base: Side) -> SmallBlocks | None:
     """How far such blocks' differences vary from what the sides say; None if there are none.
 
-    The sides count for as much as larger cells have told about them. With pairs alone this is the paired t test.
+    The sides count for as much as larger cells have told about them, unless the blocks clearly contradict them. With
+    pairs alone this is the paired t test.
     """
     tally = own.tally
     n = tally.cells.n
@@ -38,8 +39,10 @@ def small_blocks(own: ArmCells, other: ArmCells, weight: Floats, arm: Side, base
     between = ratio(of_small**2, (modelled**2 * small).sum(BLOCKS)) * ratio(expected, of_small)
     between = np.where(between > 1e-6, between, 0)
     inside = np.minimum(tally.freedom[..., own.arms], tally.freedom[..., other.arms])
-    trust = ratio(between, between + np.minimum(inside, tally.faith))
-    correction = 1 + trust * (ratio(observed + steadying, expected + steadying, 1.0) - 1)
+    surplus = ratio(observed + steadying, expected + steadying, 1.0) - 1
+    beyond_chance = surplus**2 * between > 9 * (tally.kurtosis - 1)
+    trust = np.where(beyond_chance, 1.0, ratio(between, between + np.minimum(inside, tally.faith)))
+    correction = 1 + trust * surplus
     corrected = whole + of_small * (correction - 1)
 
     freedom = Means(arm, base, np.ones(whole.shape), binary=tally.binary).freedom

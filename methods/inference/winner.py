@@ -12,7 +12,7 @@ from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Normal, Question, find_root
 
 SHRINKAGE = 10  # units at the arms' average that are added to every arm, so that a lucky handful cannot win
-LEADERS_SHARE = 0.9  # of the error, for the test of the leading arm
+LEADERS_SHARE = 0.7  # of the error, for the test of the leading arm; set by simulation
 REACH = 0.5  # standard errors by which the winner's interval at least goes past what was measured
 
 
@@ -51,7 +51,7 @@ def lead_in_errors(lead: Floats, own_variance: Floats, se: Floats) -> Floats:
 def given_the_pick(p: Floats, lead: Floats) -> Floats:
     """The two-sided p-value of a favourable statistic, among those studies in which the arm would still have won.
 
-    It is raised a little, since Holm's test of the other arms can err too.
+    It is raised, since Holm's test of the other arms can err too.
     """
     z = -special.ndtri(p / 2)
     return np.minimum(ratio(p / LEADERS_SHARE, special.ndtr(np.maximum(lead, 0) - z), 1.0), 1)

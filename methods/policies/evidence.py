@@ -11,7 +11,6 @@ from fieldwave.methods.inference.statistic import Normal, Question
 UNSEEN_EVENTS = 2  # for each of the two policies; without any event, this gives about the rule of three
 OWN_CENTRE = 10  # the scores of a wave with so many outcomes vary around that wave's own mean
 CHANCE_SHORTFALL = 3  # standard errors by which the weights may fall short of the units that they stand for
-LIGHTER = 2  # further degrees of freedom for each of Satterthwaite's beyond FEW_DEGREES; set by simulation
 FEW_DEGREES = 10  # of freedom: with fewer, a handful of rows carry the estimate
 UNBOUNDED = (-np.inf, np.inf)
 COLUMNS = ("n", "estimate", "se", "ci_low", "ci_high", "p")
@@ -106,8 +105,7 @@ def measure(
         degrees = float(ratio(3 * _effective_count(errors**2) - 2, (seen / variance) ** 2, np.inf))
         if not binary:  # a heavy row may have a small error by luck
             degrees = min(degrees, _effective_count(influence**2))
-        # A row that inflates the estimate inflates its error too, so the statistic's tails are lighter than that t's.
-        freedom = np.full(1, np.clip(degrees + LIGHTER * max(degrees - FEW_DEGREES, 0), 1, 1e9))
+        freedom = np.full(1, np.clip(degrees, 1, 1e9))
     statistic = Normal(np.full(1, np.clip(estimate, *bounds)), np.full(1, np.sqrt(variance)), waves, freedom)
     return Measured(statistic, len(share), bounds)
 

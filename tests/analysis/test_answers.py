@@ -349,7 +349,7 @@ def test_a_clear_leader_is_tested_by_itself_only_if_that_is_asked_for():
     frame = counts([12, 1200, 150, 140, 145, 150], [100, 5500, 1000, 1000, 1000, 1000])
     by_holm, as_leader = (analyze(frame, count="n", test_leader=asked) for asked in (False, True))
     assert (by_holm.verdict, as_leader.verdict) == ("unclear", "better")
-    assert row(as_leader, "bols")["p_adjusted"] == pytest.approx(row(as_leader, "bols")["p"] / 0.9)
+    assert row(as_leader, "bols")["p_adjusted"] == pytest.approx(row(as_leader, "bols")["p"] / 0.7)
     assert by_holm.winner["ci_low"] < 0 < as_leader.winner["ci_low"]
 
 

@@ -80,7 +80,9 @@ def test_intervals_cover_when_hardly_anyone_stands_in_for_a_tenth_of_the_people(
 
 @pytest.fixture(scope="module")
 def policy_intervals():
-    return {kind: targeting.intervals(kind, "linear_thompson", 300) for kind in ("four groups", "none")}
+    return {
+        kind: targeting.intervals(kind, "linear_thompson", 300, beliefs="pooled") for kind in ("four groups", "none")
+    }
 
 
 @pytest.mark.parametrize("estimand", ["value", "difference"])

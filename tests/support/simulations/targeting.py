@@ -55,8 +55,8 @@ def population(kind):
     return Population(CODEBOOK, CODES, effects[kind] + 0.3 * d, (NOISE - NOISE.mean()) / NOISE.std())
 
 
-def contextual(rule):
-    return design(8, 10, 300, rule, outcome="continuous", top={"roster": {"covariates": list("abcd")}})
+def contextual(rule, **settings):
+    return design(8, 10, 300, rule, outcome="continuous", top={"roster": {"covariates": list("abcd")}}, **settings)
 
 
 def learned(kind, rule, runs):
@@ -119,9 +119,9 @@ def study_intervals(plan, world, random):
     )
 
 
-def intervals(kind, rule, runs, seed=0):
+def intervals(kind, rule, runs, seed=0, **settings):
     """The PolicyIntervals of `runs` studies, with a row for each."""
-    plan = contextual(rule)
+    plan = contextual(rule, **settings)
     world = population(kind)
     studies = [study_intervals(plan, world, np.random.default_rng([2, seed, run])) for run in range(runs)]
     return PolicyIntervals(*(np.array(column, float) for column in zip(*studies, strict=True)))

@@ -9,7 +9,8 @@ from fieldwave.design.errors import InputError
 from fieldwave.design.phrases import Command, Phrase
 from fieldwave.methods.arrays import Floats
 from fieldwave.methods.diagnostics.checks import check_propensities
-from fieldwave.methods.inference.log import THIN, Log
+from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.tally import THIN
 from fieldwave.methods.inference.usable import Usable, usable
 
 NO_PROPENSITIES = (

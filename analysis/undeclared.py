@@ -9,7 +9,8 @@ from scipy import special
 from fieldwave.analysis.read_log import LogFile
 from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.arrays import Ints, ratio
-from fieldwave.methods.inference.log import THIN, Log
+from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.tally import THIN
 from fieldwave.storage.tables.table import Table
 
 MOST_ROWS = 50_000  # a larger log is sampled

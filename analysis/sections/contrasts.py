@@ -11,7 +11,7 @@ from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.request import Request
 from fieldwave.design.messages import counted
 from fieldwave.design.phrases import Option, Phrase
-from fieldwave.methods.inference.log import THIN
+from fieldwave.methods.inference.tally import THIN
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.blocks import Block, Figure, Heading, Note, Table

@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from fieldwave.analysis.case import DRIFTING, Case, Computed
-from fieldwave.methods.inference.log import THIN
+from fieldwave.methods.inference.tally import THIN
 from fieldwave.reports import wording
 from fieldwave.reports.blocks import Block, Bullets, Heading
 

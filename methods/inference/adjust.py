@@ -7,7 +7,8 @@ import numpy as np
 from fieldwave.methods.arrays import Floats, Ints, ratio, rows_by
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.comparisons import merged_waves
-from fieldwave.methods.inference.log import Log, Tally
+from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.tally import Tally
 
 STEADYING = 30  # degrees of freedom that draw a wave's or an arm's explained share toward the overall one
 FOLDS = 5  # of people, where they appear in several rows

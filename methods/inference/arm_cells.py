@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, ratio
-from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.means import Side
+from fieldwave.methods.inference.tally import Tally
 
 Arms = list[int] | slice
 BLOCKS = (-3, -2)  # the axes of waves and strata

@@ -6,10 +6,10 @@ import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, ratio
 from fieldwave.methods.inference.arm_cells import BLOCKS, ArmCells, Arms
-from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.means import Means, Side
 from fieldwave.methods.inference.small_blocks import small_blocks
 from fieldwave.methods.inference.statistic import Normal
+from fieldwave.methods.inference.tally import Tally
 
 LEAST_WITHIN = 0.25  # of a binary outcome's variance is taken to lie within blocks
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
-from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Normal, Question
+from fieldwave.methods.inference.tally import Tally
 from fieldwave.methods.inference.winner import Picked, Standing, allow_for_pick, lead_in_errors
 
 ROUNDING = 0.006  # logged propensities that are this close count as the same

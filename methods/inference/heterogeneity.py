@@ -5,7 +5,7 @@ from scipy import special
 
 from fieldwave.methods.arrays import ratio
 from fieldwave.methods.inference.batched import Pairs
-from fieldwave.methods.inference.log import THIN
+from fieldwave.methods.inference.tally import THIN
 
 ALIKE = 0.02  # two sets of weights that differ by less in all are the same
 

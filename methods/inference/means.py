@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
-from fieldwave.methods.inference.log import THIN
 from fieldwave.methods.inference.statistic import Normal, find_root
+from fieldwave.methods.inference.tally import THIN
 
 NEARLY_ZERO = 1e-12
 FEW_CARRIERS = 2

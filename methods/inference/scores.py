@@ -9,8 +9,9 @@ from scipy import sparse
 
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.cells import response_weights
-from fieldwave.methods.inference.log import THIN, Log
+from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Normal
+from fieldwave.methods.inference.tally import THIN
 
 
 def earlier_means(log: Log) -> Floats:

@@ -10,9 +10,10 @@ import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, ratio
 from fieldwave.methods.cells import response_weights
-from fieldwave.methods.inference.log import THIN, Log
+from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.means import Least, Means, Side
 from fieldwave.methods.inference.scores import effective_propensity
+from fieldwave.methods.inference.tally import THIN
 
 
 class _Sums:

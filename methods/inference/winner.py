@@ -8,8 +8,8 @@ from scipy import special
 from fieldwave.methods.arrays import Floats, Ints, ratio
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.comparisons import Comparisons
-from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.statistic import Normal, Question, find_root
+from fieldwave.methods.inference.tally import Tally
 
 SHRINKAGE = 10  # units at the arms' average that are added to every arm, so that a lucky handful cannot win
 LEADERS_SHARE = 0.7  # of the error, for the test of the leading arm; set by simulation

@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.draw.capacity import Capacity
-from fieldwave.methods.inference.log import THIN
+from fieldwave.methods.inference.tally import THIN
 from fieldwave.methods.policies.evidence import Evidence, Measured, measure, stakes
 from fieldwave.methods.policies.response import Response
 from fieldwave.methods.policies.schedule import SlotMeans, best_schedule

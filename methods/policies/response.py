@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 from fieldwave.methods.cells import response_weights
-from fieldwave.methods.inference.log import THIN
+from fieldwave.methods.inference.tally import THIN
 
 
 class Response(NamedTuple):

@@ -16,8 +16,8 @@ from fieldwave.methods.draw.arms import fixed_counts
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.batched import Pairs
-from fieldwave.methods.inference.log import Tally
 from fieldwave.methods.inference.spread import Shape
+from fieldwave.methods.inference.tally import Tally
 from fieldwave.methods.posterior import COARSE
 from fieldwave.methods.stopping import beats_control, leader_is_clear
 

@@ -1,4 +1,4 @@
-"""The headline interval and the verdict, over random studies. Seeds below 1,000 are for development, and not used."""
+"""The headline interval and the verdict, over random studies. Seeds below 20,000 are for development, and not used."""
 
 from concurrent.futures import ProcessPoolExecutor
 
@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measuring import markdown, shown
 from tests.support.simulations.random_studies import OUTCOMES, STRUCTURES, draw, score
 
-FIRST_SEED = 10_000
+FIRST_SEED = 20_000
 
 
 def both_scores(seed, runs):

@@ -91,4 +91,9 @@ def adjusted(log: Log, outcomes: Floats) -> Tally:
     prior = STEADYING * tally.pooled_variance
     by_wave = ratio(after.sum(1) + prior * ratio(after.sum(), before.sum(), 1.0), before.sum(1) + prior, 1.0)[:, None]
     by_arm = ratio(after.sum(0) + prior, (by_wave * before).sum(0) + prior, 1.0)
-    return replace(tally, adjusted=net.mean, unexplained=by_wave * by_arm, people=log.people(outcomes))
+    of_predictions = ratio(log.outcome.n @ (log.outcome.mean - outcomes) ** 2, log.outcome.n.sum())
+    totals = net.pooled((0, 1))
+    least = np.minimum(of_predictions, ratio(totals.m2, totals.n - 1, np.inf))
+    return replace(
+        tally, adjusted=net.mean, unexplained=by_wave * by_arm, least_variance=least, people=log.people(outcomes)
+    )

@@ -47,14 +47,13 @@ class ArmCells:
         lost = np.maximum((possible & ~used).sum(-2) - FEW_WAVES, 0)
         return np.sqrt(1 + ratio(lost, used.sum(-2)))
 
+    def _usual_scale(self, weight: Floats) -> Floats:
+        """That of the mix of waves and strata in the arm's mean. A side's variance is for this mix, as a rate's is."""
+        return np.asarray((weight[..., None, :] * self.share * self.tally.scale).sum(BLOCKS))
+
     def _scale(self, weight: Floats) -> Floats:
-        """Each cell's variance over its arm's, by the model of scales: (..., wave, stratum, estimate)."""
-        tally = self.tally
-        if tally.binary:  # a rate gives the variance for the mix of waves that the rate itself has
-            usual = (weight[..., None, :] * self.share * tally.scale).sum(BLOCKS)
-        else:
-            usual = tally.usual_scale[..., self.arms]
-        return ratio(tally.scale, usual[..., None, None, :])
+        """Each cell's variance over its side's, by the model of scales: (..., wave, stratum, estimate)."""
+        return ratio(self.tally.scale, self._usual_scale(weight)[..., None, None, :])
 
     def spreads(self, weight: Floats) -> Floats:
         """The variance of each cell's part in its wave's mean, over the outcome's: (..., wave, stratum, estimate)."""
@@ -83,9 +82,8 @@ class ArmCells:
         parts = weight[..., None, :] ** 2 * self.spreads(weight)
         raw = (weight * self.merged(tally.cells.mean)).sum(-2)
         n = ratio(1, (weight**2 * self.inverse_n).sum(-2))
-        variance, slope, known_from = (
-            np.broadcast_to(each[..., self.arms], n.shape) for each in (tally.variance, tally.slope, tally.known_from)
-        )
+        variance = (tally.variance / tally.usual_scale)[..., self.arms] * self._usual_scale(weight)
+        slope, known_from = (np.broadcast_to(each[..., self.arms], n.shape) for each in (tally.slope, tally.known_from))
         observed_variance = np.round(raw * (1 - raw), 14) if tally.binary else variance
         excess, freedom = self._against_the_model(weight, observed_variance)
         telling = parts * (freedom > 0)
@@ -117,6 +115,11 @@ class ArmCells:
         lead = cells.mean - cells.pooled(-1).mean[..., None]
         plain = ratio((cells.n * lead).sum((-3, -2)), self.tally.totals.n)
         return np.asarray((weight * self.merged(lead)).sum(-2) - plain[..., self.arms])
+
+    def least_variance(self, side: Side) -> Floats | float:
+        """Without any event a rate implies no variance, but an adjusted mean still has that of the adjustment."""
+        least = self.tally.least_variance
+        return 0.0 if least is None or not self.tally.binary else ratio(least[..., self.arms], side.n)
 
     def row_weights(self, weight: Floats) -> Floats:
         return weight[..., None, :] * self.each

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, ratio
 from fieldwave.methods.inference.arm_cells import BLOCKS, ArmCells, Arms
-from fieldwave.methods.inference.means import Means, Side
+from fieldwave.methods.inference.means import Least, Means, Side
 from fieldwave.methods.inference.small_blocks import small_blocks
 from fieldwave.methods.inference.statistic import Normal
 from fieldwave.methods.inference.tally import Tally
@@ -110,7 +110,8 @@ class Pairs:
             factor = factor * dependence.factor
             freedom = dependence.freedom
         factor = factor * self.arm.caution()
-        statistic = Means(arm.scaled(factor), base.scaled(factor), self.waves, binary=tally.binary)
+        least = Least(self.arm.least_variance(arm) + self.base.least_variance(base))
+        statistic = Means(arm.scaled(factor), base.scaled(factor), self.waves, binary=tally.binary, least=least)
         return _finished(statistic, self.size, freedom)
 
     def _within_blocks(self, weight: Floats, arm: Side, base: Side) -> Floats:

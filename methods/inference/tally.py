@@ -26,6 +26,7 @@ class Tally:
     shape: Shape | None = None  # of a continuous outcome, where its rows are known
     adjusted: Floats | None = None  # cell means net of covariates
     unexplained: Floats | None = None  # (..., wave, arm): the share of variance that covariates leave
+    least_variance: Floats | None = None  # (..., arm): what the adjustment brings, however rare the events
     people: People | None = None  # where they appear in several rows
 
     @property

@@ -68,3 +68,15 @@ def test_small_pilots_cost_a_large_wave_no_power():
     found = pairs(design(2, 9, [100] * 8 + [10_000], "uniform"), Truth(np.array([0.2, 0.2229])))
     assert (found.bols().infer(Question()).ci_low[:, 1] > 0).mean() == pytest.approx(0.83, abs=0.02)
     assert (found.bols_pooled().infer(Question()).ci_low[:, 1] > 0).mean() < 0.5
+
+
+def test_adjusting_for_covariates_makes_no_arm_without_events_better():
+    study = random_studies.draw(10_151)
+    assert (study.structure, round(study.base, 2)) == ("covariates", 0.03)
+    assert random_studies.score(study, equal_arms=True).better <= 0.03
+
+
+def test_skewed_counts_whose_level_falls_make_no_equal_arm_better():
+    study = random_studies.draw(10_073)
+    assert (study.outcome, study.level.min() < 0.25) == ("count", True)
+    assert random_studies.score(study, equal_arms=True).better <= 0.025 + 2 * np.sqrt(0.025 * 0.975 / 400)

@@ -43,7 +43,7 @@ def finding(case: Case) -> str:
         return f"{_verdict(winner, case)} {both}, a difference of {measured}."
     allowed = wording.amount(winner, about, level, measured.digits)
     picked = f"because it was picked from {case.rivals} arms"
-    difference = f"{measured.estimate}. Adjusted {picked}, it is {allowed}"
+    difference = f"{measured.estimate}. Adjusted {picked}, the difference is {allowed}"
     if allowed.estimate == measured.estimate:
         difference = f"{allowed.estimate} ({allowed.interval}, adjusted {picked})"
     return f"{_verdict(winner, case)} {both}, a difference of {difference}."

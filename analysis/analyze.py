@@ -136,10 +136,10 @@ def analyze(
     file = LogFile(data, columns)
     log = file.log()
     _require_comparable(log, file.table.name)
-    others = {name: replace(log, outcome=file.log(name).outcome) for name in secondary}
+    others = {name: file.log(name) for name in secondary}
     checked, warnings = credible(without_blank_waves(log, *others.values()))
-    if checked.propensity is None:
-        log = replace(log, propensity=None, table=None, vectors=None, profile=None) if propensity else log
+    if propensity and checked.propensity is None:
+        log = replace(log, propensity=None, table=None, vectors=None, profile=None)
     warnings += undeclared(file, log, propensities=checked.propensity is not None)
     heard = with_a_say(log, all_waves=all_waves).log
     if horizon is not None and horizon < len(log.waves):

@@ -46,8 +46,10 @@ class Case:
     @cached_property
     def contrasts(self) -> pd.DataFrame:
         """Each arm against the reference, by every method that the log supports. The default one gives the verdict."""
-        statistics = self.estimators.contrasts()
-        tables = [self.contrast_table(self.log, method, each, self.question) for method, each in statistics.items()]
+        tables = []
+        for method, statistic in self.estimators.contrasts().items():
+            found = self._concluded[1] if method == self.method else None
+            tables.append(self.contrast_table(self.log, method, statistic, self.question, found))
         table = self._in_range(pd.concat(tables, ignore_index=True), least=-1)
         return table.assign(verdict=table["verdict"].where(table["method"] == self.method))
 
@@ -57,12 +59,13 @@ class Case:
             return table
         return table.assign(**{name: table[name].clip(least, 1) for name in ("estimate", "ci_low", "ci_high")})
 
-    def contrast_table(self, log: Log, method: str, statistic: Normal, question: Question) -> pd.DataFrame:
-        """A row for each arm but the reference."""
+    def contrast_table(
+        self, log: Log, method: str, statistic: Normal, question: Question, found: verdict.Verdicts | None = None
+    ) -> pd.DataFrame:
+        """A row for each arm but the reference. `found` has the verdicts, if they are known already."""
         reference = self.request.reference
-        found = verdict.verdicts(statistic, reference, self.about.sign, question)
-        if method == self.method and statistic is self.estimators.statistic:
-            found = self._concluded[1]
+        if found is None:
+            found = verdict.verdicts(statistic, reference, self.about.sign, question)
         n = log.tally.totals.n.astype(int)
         table = inference_table(statistic.infer(question), arm=log.arms, method=method, n=n, n_reference=n[reference])
         table.insert(table.columns.get_loc("p") + 1, "p_adjusted", found.p_adjusted)

@@ -10,12 +10,6 @@ from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
 LARGEST = 1e50  # of an outcome: its fourth power must stay finite
 
 
-def units_represented(assigned: Floats, observed: Floats) -> Floats:
-    """How many assigned units each observed one stands for, by cell (..., arm). Small cells take their arm's rate."""
-    others = tuple(range(assigned.ndim - 1))
-    return np.where(observed >= 10, ratio(assigned, observed), ratio(assigned.sum(others), observed.sum(others)))
-
-
 def response_weights(assigned: Floats, observed: Floats) -> Floats:
     """By cell (..., arm): the weight that gives an arm's observed units their share of their wave's observed units.
 

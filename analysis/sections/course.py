@@ -91,7 +91,7 @@ def _differences(case: Case) -> dict[str, Floats]:
     if not case.estimators.batched:
         return {}
     pairs = case.estimators.pairs
-    waves = pairs.by_wave(pairs.bols_weights())
+    waves = pairs.by_wave
     columns = {"difference": waves.difference, "se": np.sqrt(waves.variance), "bols_weight": waves.weight}
     if case.log.table is not None:
         columns["aw_aipw_weight"] = pairs.aw_aipw_weights()

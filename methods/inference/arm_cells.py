@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fieldwave.methods.arrays import Bools, Floats, ratio
+from fieldwave.methods.arrays import Bools, Floats, from_first_to_last, ratio
 from fieldwave.methods.inference.means import Side
 from fieldwave.methods.inference.tally import Tally
 
@@ -40,8 +40,7 @@ class ArmCells:
         """A starved arm misses waves because of its results, so the number of waves in use is itself a result."""
         tally, used = self.tally, self.used
         if tally.propensity is None:
-            offered = (used.cumsum(-2) > 0) & (used[..., ::-1, :].cumsum(-2)[..., ::-1, :] > 0)
-            possible = offered & (tally.heard.sum(-2) > 0)
+            possible = from_first_to_last(used) & (tally.heard.sum(-2) > 0)
         else:
             possible = (self._needed(tally.propensity != 0) & (tally.heard > 0)).any(-2)
         lost = np.maximum((possible & ~used).sum(-2) - FEW_WAVES, 0)
@@ -113,7 +112,7 @@ class ArmCells:
         """The arm's weighted mean less its plain one, each measured from the level of its blocks."""
         cells = self.tally.cells
         lead = cells.mean - cells.pooled(-1).mean[..., None]
-        plain = ratio((cells.n * lead).sum((-3, -2)), self.tally.totals.n)
+        plain = ratio((cells.n * lead).sum(BLOCKS), self.tally.totals.n)
         return np.asarray((weight * self.merged(lead)).sum(-2) - plain[..., self.arms])
 
     def least_variance(self, side: Side) -> Floats | float:

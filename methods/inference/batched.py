@@ -1,5 +1,6 @@
 """Contrasts and arm values from wave-by-wave means: OLS, BOLS and the default AW-AIPW. See docs/methods.md."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,19 +25,6 @@ class ByWave(NamedTuple):
 
 def _normalised(weight: Floats) -> Floats:
     return ratio(weight, weight.sum(-2, keepdims=True))
-
-
-def _looks(size: Floats) -> Floats:
-    """A wave adds information in proportion to its size. The first wave in use is one look."""
-    first = np.take_along_axis(size, (size > 0).argmax(-2)[..., None, :], -2)[..., 0, :]
-    return ratio(size.sum(-2), first)
-
-
-def _finished(statistic: Means, size: Floats, freedom: Floats | None) -> Means:
-    statistic.looks = _looks(size)
-    if freedom is not None:
-        statistic.freedom = freedom
-    return statistic
 
 
 class Pairs:
@@ -112,7 +100,7 @@ class Pairs:
         factor = factor * self.arm.caution()
         least = Least(self.arm.least_variance(arm) + self.base.least_variance(base))
         statistic = Means(arm.scaled(factor), base.scaled(factor), self.waves, binary=tally.binary, least=least)
-        return _finished(statistic, self.size, freedom)
+        return statistic.over_waves(self.size, freedom)
 
     def _within_blocks(self, weight: Floats, arm: Side, base: Side) -> Floats:
         """The share of the variance that two rates imply which is not just their moving together between blocks.
@@ -126,8 +114,10 @@ class Pairs:
         noise = (self.arm.row_weights(weight) * self.base.row_weights(weight)).sum(BLOCKS) * variances.prod(0)
         return np.clip(1 - ratio(together - np.sqrt(noise), variances.max(0)), LEAST_WITHIN, 1)
 
-    def by_wave(self, weight: Floats) -> ByWave:
-        """Each wave by itself, given its `weight` in a statistic. The weights sum to 1."""
+    @cached_property
+    def by_wave(self) -> ByWave:
+        """Each wave by itself, with its weight in BOLS."""
+        weight = self.bols_weights()
         sides = self.arm.side(weight), self.base.side(weight)
         variance = self.arm.own_variances(weight, sides[0]) + self.base.own_variances(weight, sides[1])
         if small := small_blocks(self.arm, self.base, weight, *sides):
@@ -159,7 +149,7 @@ def values(tally: Tally, *, weighted: bool) -> Means:
         dependence = tally.people.of_arms(np.arange(len(factor)), arm.row_weights(weight))
         factor, freedom = factor * dependence.factor, dependence.freedom
     statistic = Means(side.scaled(factor), None, arm.used.sum(-2).astype(float), binary=tally.binary)
-    return _finished(statistic, arm.size, freedom)
+    return statistic.over_waves(arm.size, freedom)
 
 
 def combination(tally: Tally, coefficients: Floats) -> Normal:
@@ -177,6 +167,4 @@ def combination(tally: Tally, coefficients: Floats) -> Normal:
         variance = variance * factor
     estimate = (weight * (arm.merged(tally.mean) @ coefficients)).sum(-2)
     waves = np.broadcast_to(arm.used.sum(-2), estimate.shape).astype(float)
-    statistic = Normal(estimate, np.sqrt(variance), waves, freedom)
-    statistic.looks = np.broadcast_to(_looks(arm.size), estimate.shape)
-    return statistic
+    return Normal(estimate, np.sqrt(variance), waves, freedom).over_waves(arm.size)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
+from fieldwave.methods.arrays import Bools, Floats, Ints, from_first_to_last, ratio
 from fieldwave.methods.inference.statistic import Normal, Question
 from fieldwave.methods.inference.tally import Tally
 from fieldwave.methods.inference.winner import Picked, Standing, allow_for_pick, lead_in_errors
@@ -51,7 +51,7 @@ def shares(tally: Tally) -> Shares:
 def _offered(count: Floats) -> Bools:
     """An arm counts as on offer unless its absence before its first wave, or after its last, is too long for chance."""
     present = count.sum(1) > 0
-    running = (present.cumsum(0) > 0) & (present[::-1].cumsum(0)[::-1] > 0)
+    running = from_first_to_last(present)
     size = count.sum((1, 2))
     expected_outside = ratio(count.sum((0, 1)), size @ running) * (size @ ~running)
     offered = (running | (expected_outside < 10)) & present.any(0)

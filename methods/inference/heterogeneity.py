@@ -18,7 +18,7 @@ def differs_by_wave(pairs: Pairs, arm: int) -> float:
     """
     if pairs.tally.people is not None:  # then the waves are not independent, and nothing is tested
         return 1.0
-    difference, variance, weight = (each[:, arm] for each in pairs.by_wave(pairs.bols_weights()))
+    difference, variance, weight = (each[:, arm] for each in pairs.by_wave)
     size = pairs.size[:, arm]
     found = []
     for other in (weight, ratio(np.sqrt(size), np.sqrt(size).sum())):

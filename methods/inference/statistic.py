@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -80,6 +80,17 @@ class Normal:
         self.freedom = freedom
         self.bounds = bounds
         self.looks = waves
+
+    def over_waves(self, size: Floats, freedom: Floats | None = None) -> Self:
+        """Set the information time from the waves' sizes (..., wave, estimate), and `freedom` if it is given.
+
+        A wave adds information in proportion to its size. The first wave in use is one look.
+        """
+        first = np.take_along_axis(size, (size > 0).argmax(-2)[..., None, :], -2)[..., 0, :]
+        self.looks = np.broadcast_to(ratio(size.sum(-2), first), self.waves.shape)
+        if freedom is not None:
+            self.freedom = freedom
+        return self
 
     @property
     def estimate(self) -> Floats:

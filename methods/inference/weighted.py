@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fieldwave.methods.arrays import Bools, Floats, ratio
+from fieldwave.methods.arrays import Bools, Floats, from_first_to_last, ratio
 from fieldwave.methods.cells import response_weights
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.means import Least, Means, Side
@@ -82,7 +82,7 @@ def _informative(log: Log) -> Bools:
     assigned, observed = log.tally.assigned.sum(1), log.tally.cells.n.sum(1)
     informative = (observed.sum(1, keepdims=True) > 0) & ((observed > 0) | (assigned < THIN))
     if log.vectors is None and (log.table is None or np.isnan(log.table[log.tally.size[..., 0] > 0]).any()):
-        informative &= (assigned.cumsum(0) > 0) & (assigned[::-1].cumsum(0)[::-1] > 0)
+        informative &= from_first_to_last(assigned > 0)
     return np.asarray(informative)
 
 
@@ -103,10 +103,7 @@ def _statistic(sums: _Sums, h: Floats, reference: int | None) -> Means:
     waves = (size > 0).sum(0) * (arm.n > 0) * (base is None or base.n > 0)
     # The sides know the outcome's spread and skewness. Heavy weights that go with high or low outcomes add to both.
     statistic = Means(arm, base, waves * 1.0, binary=tally.binary, least=Least(observed, ratio(third, observed)))
-    statistic.looks = ratio(size.sum(0), size[(size > 0).argmax(0), np.arange(h.shape[1])])
-    if freedom is not None:
-        statistic.freedom = freedom
-    return statistic
+    return statistic.over_waves(size, freedom)
 
 
 def _where_open(log: Log, estimate: Callable[[Bools | slice], Means], reference: int | None) -> Means:

@@ -6,6 +6,8 @@ Units of one kind have the same slots open. A schedule (kind, slot) gives each k
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats, Ints, ratio
+from fieldwave.methods.cells import Cells
+from fieldwave.methods.comparisons import Comparisons
 from fieldwave.methods.draw.capacity import NEGLIGIBLE, Capacity
 
 SLACK = 1e-8  # for each unit and slot: logged propensities are rounded, and may be this far over a limit
@@ -38,9 +40,9 @@ class SlotMeans:
         for index, weight in enumerate((np.ones(len(slot)), as_precisions)):
             size = np.bincount(cell, weight, cells).reshape(-1, slots)
             total = np.bincount(cell, weight * outcome, cells).reshape(-1, slots)
-            share = ratio(size, size.sum(1, keepdims=True))
-            self.gram[index] += np.diag(size.sum(0)) - share.T @ size
-            self.moment[index] += total.sum(0) - total.sum(1) @ share
+            within_kinds = Comparisons.of(Cells(size * 1.0, ratio(total, size), np.zeros(size.shape)))
+            self.gram[index] += within_kinds.information
+            self.moment[index] += within_kinds.score
         self.squares += len(outcome) * float(outcome.var())
         self.count += len(outcome)
 

@@ -60,6 +60,8 @@ class Roster(Settings):
     file: Name = "roster.csv"
     id: Name = "id"
     eligible: dict[Name, Condition] = Field(default_factory=dict)
+    contacts: Names | None = None
+    shared: Literal["person", "household", "separate"] | None = None
     opt_outs: Name | None = None
     top_ups: bool = False
     covariates: Covariates = Field(default_factory=dict)
@@ -67,6 +69,11 @@ class Roster(Settings):
     cluster: Name | None = None
     unavailable: Name | None = None
     repeat: Repeat | None = None
+
+    @property
+    def clustered(self) -> bool:
+        """Whether groups of units are randomized: the declared clusters, or else households."""
+        return bool(self.cluster) or self.shared == "household"
 
     @property
     def opt_out_file(self) -> str:

@@ -20,6 +20,8 @@ settings:
     file: roster.csv
     id: id
     eligible: {}
+    contacts: null
+    shared: separate
     opt_outs: null
     top_ups: false
     covariates: {}

@@ -106,7 +106,7 @@ class RosterDiff:
         fresh = ~np.isin(address, self.rows["address"][barred]) if barred.any() else np.ones(len(address), bool)
         erased_addresses = self.old["address"][self.old["standing"] == Standing.ERASED]
         self._bar(np.isin(address, erased_addresses), Standing.ERASED)
-        if by_address:
+        if by_address and not self.design.roster.clustered:
             self._refuse_shared_addresses(eligible & fresh)
         return fresh
 

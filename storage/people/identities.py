@@ -18,12 +18,11 @@ from fieldwave.methods.draw import keys
 from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.folder import Folder
-from fieldwave.storage.people import phones
+from fieldwave.storage.people import emails, phones
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_parquet, undefused
 
 PLACEHOLDER = "erased-"  # followed by the 16 hexadecimal digits of the person's tag
-_PLAIN_ADDRESS = r"[A-Za-z0-9_+-]+(\.[A-Za-z0-9_+-]+)*@([A-Za-z0-9]+\.)+[A-Za-z]+"
 _BATCH = 100_000  # values that are held as Python objects at one time
 
 
@@ -42,27 +41,16 @@ def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -
             return text.mask(is_address, text.str.lower())
         return text
     ready = text.str.startswith(PLACEHOLDER)
-    if kind == "email":  # the library takes 50 µs an address, and would only lower the case of a plain one
-        ready |= text.str.fullmatch(_PLAIN_ADDRESS)
+    if kind == "email":
+        ready |= text.str.fullmatch(emails.PLAIN)
     others = text[~ready]
     distinct = others.unique().tolist()
     if kind == "email":
-        spellings = {raw: _email(raw) for raw in distinct}
+        spellings = {raw: emails.validated(raw) for raw in distinct}
     else:
         spellings = {raw: phones.international(raw, region) for raw in distinct}
     respelt = others.map(spellings).astype("str")
     return text.where(ready, respelt).str.lower()
-
-
-def _email(raw: str) -> str:
-    from email_validator import EmailNotValidError, validate_email
-
-    address = raw.removeprefix("mailto:")
-    try:
-        valid = validate_email(address, check_deliverability=False, allow_display_name=True, test_environment=True)
-    except EmailNotValidError:
-        return ""
-    return valid.normalized
 
 
 def loosened(text: pd.Series) -> pd.Series:

@@ -7,11 +7,34 @@ import zipfile
 import pandas as pd
 
 from fieldwave.storage.files import MAX_BYTES, unpacked_size
-from fieldwave.storage.people import phones
+from fieldwave.storage.people import contacts
 
 DISTINCTIVE = 6  # characters; a shorter value elsewhere is more likely something else
 REDACTED = "[erased]"
 _ENCRYPTED = 1  # among the flags of a zip file's part
+_DIGITS = 9
+_GROUPING = " ()-\u00a0\u202f\u2011\u2013"  # with the spaces and dashes that word processors put in
+_PUNCTUATION = _GROUPING + "./"
+_GAP_IN_KNOWN = f"[{re.escape(_PUNCTUATION)}]{{0,2}}"
+_GAPS_IN_UNKNOWN = (rf"[{re.escape(_GROUPING)}]|\) | \(", r"\.", "/")
+_UNKNOWN = re.compile("|".join([r"\S@\S", *(rf"(\d({gap})?){{{_DIGITS}}}" for gap in _GAPS_IN_UNKNOWN)]))
+
+
+def has_contact(text: str) -> bool:
+    """Whether running text holds something like an email address or a phone number."""
+    return _UNKNOWN.search(text) is not None
+
+
+def _number_pattern(key: str) -> str:
+    """For the number with this key, however it is punctuated, with or without a country's code."""
+    codes = rf"\+?(?:\d{{1,3}}{_GAP_IN_KNOWN}){{0,2}}"
+    return codes + _GAP_IN_KNOWN.join(key)
+
+
+def _unpunctuated(text: str) -> str:
+    for mark in _PUNCTUATION:
+        text = text.replace(mark, "")
+    return text
 
 
 def _folded(text: str) -> str:
@@ -23,12 +46,12 @@ class Mentions:
     """Finds the given values as whole words in any case, and those that are phone numbers however they are written."""
 
     def __init__(self, values: pd.Series) -> None:
-        short_number = values.str.fullmatch(rf"\d{{0,{phones.KEY_DIGITS - 1}}}")
+        short_number = values.str.fullmatch(rf"\d{{0,{_DIGITS - 1}}}")
         distinctive = (values.str.len() >= DISTINCTIVE) & ~short_number
         words = values[distinctive].tolist()
         self._words = [_folded(word) for word in words]
-        self._phone_keys = phones.keys(values).tolist()
-        patterns = [*map(re.escape, words), *map(phones.pattern_for, self._phone_keys)]
+        self._phone_keys = [key for key in contacts.in_cells(values)["key"] if "@" not in key]
+        patterns = [*map(re.escape, words), *map(_number_pattern, self._phone_keys)]
         either = "|".join(patterns)
         self._pattern = re.compile(rf"(?<![\w.@-])({either})(?![\w@-]|\.\w)", re.IGNORECASE)
 
@@ -41,7 +64,7 @@ class Mentions:
             return True
         if not self._phone_keys:
             return False
-        bare = phones.unpunctuated(folded)
+        bare = _unpunctuated(folded)
         return any(key in bare for key in self._phone_keys)
 
     def redacted(self, text: str) -> str:

@@ -1,58 +1,160 @@
-"""What a phone number looks like: 9 to 15 digits, perhaps with marks between them.
+"""Phone numbers: where they stand in text, and when two spellings are one number.
 
-The less sure it is that some text is a phone number, the fewer marks it may have. A cell with nothing else in it may
-have any. A known number in running text may have punctuation. An unknown one may have the marks that group
-digits, or points alone, or slashes alone: a mixture is more likely a span of dates.
+A number is compared by its key, the national digits without leading zeros, and by its country's code where both
+spellings have one. Digits without a plus may or may not start with such a code, so they are read both ways.
 
-Ledgers hold tags made from `keys` and `international`. If either gave another result for some input, a study that has
-begun would no longer recognise a person who was erased or contacted.
+Ledgers hold tags made from keys and from `international`. If either gave another result for some input, a study that has
+begun would no longer recognise a person who was contacted, opted out or was erased.
 """
 
 import re
+from functools import cache
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-KEY_DIGITS = 9  # a number's key is its last digits, which are the same with or without a country's code
+from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.storage.people.typed_text import pieces, plainly_typed
+
+FEWEST_DIGITS = 7
 MOST_DIGITS = 15
+UNKNOWN_COUNTRY = 0
 
-_GROUPING = " ()-\u00a0\u202f\u2011\u2013"  # with the spaces and dashes that word processors put in
-_PUNCTUATION = _GROUPING + "./"
-_PREFIXES = "+'"  # a spreadsheet's apostrophe keeps a number as text
-_PASTED = "\u200e\u200f\u202a\u202c\u202d"  # marks of direction
-
-_MARK_IN_CELL = rf"\s{re.escape(_PUNCTUATION + _PREFIXES)}{_PASTED}"
-_GAP_IN_KNOWN = f"[{re.escape(_PUNCTUATION)}]{{0,2}}"
-_GAPS_IN_UNKNOWN = (rf"[{re.escape(_GROUPING)}]|\) | \(", r"\.", "/")
-_UNKNOWN = re.compile("|".join(rf"(\d({gap})?){{{KEY_DIGITS}}}" for gap in _GAPS_IN_UNKNOWN))
-
-
-def keys(cells: pd.Series) -> pd.Series:
-    """The key of each cell that is a phone number, by row. Other cells are left out."""
-    long_enough = cells[cells.str.len() >= KEY_DIGITS]
-    numbers = long_enough[long_enough.str.contains(rf"^[\d{_MARK_IN_CELL}]+$")]
-    digits = numbers.str.lstrip("+")
-    if not digits.str.isdecimal().all():  # most columns can be spared the slower step
-        digits = digits.str.replace(f"[{_MARK_IN_CELL}]", "", regex=True)
-    possible = digits.str.len().between(KEY_DIGITS, MOST_DIGITS)
-    return digits[possible].str[-KEY_DIGITS:]
-
-
-def any_in(text: str) -> bool:
-    """Whether running text holds something like a phone number."""
-    return _UNKNOWN.search(text) is not None
+DATE_OR_TIME = r"\b\d{4}[-/.][01]\d[-/.][0-3]\d(T|\b)|\b[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d\b|\d\d?:\d\d(:[\d.]+)?"
+ROUNDED = r"'?\+?\d([.,]\d+)?[eE]\+?\d\d"  # as a spreadsheet shows a long number
+_BARE = rf"\+?\d{{{FEWEST_DIGITS},{MOST_DIGITS}}}"
+_GROUPED = rf"\+?\(?(\d[ ()-]{{0,2}}){{{FEWEST_DIGITS},{2 * FEWEST_DIGITS - 1}}}"  # too few digits for two numbers
+_ISO_DATE = r"(19|20)\d\d-[01]\d-[0-3]\d([ T]\d\d:.*)?"
+_NO_NUMBER = "|".join(
+    [
+        r"[^\s,;]*@[^\s,;]*",
+        DATE_OR_TIME,
+        ROUNDED,
+        r"^-?(0|[1-9]\d*)\.\d+$",
+        r"(?i:(x|ext\.?) ?\d{1,5}\b)",
+        r"\w*([A-Za-z]\d|\d[A-Za-z])\w*",
+        r"[^\d\s().+/-]",
+    ]
+)
+_WHOLE_NUMBER = rf"(?:\d[ ().-]*){{{FEWEST_DIGITS - 1}}}\d"
+_BETWEEN_NUMBERS = [
+    (rf"({_WHOLE_NUMBER})\s*[/\n]\s*([(+]*{_WHOLE_NUMBER})", r"\1;\2"),
+    (rf"(\d{{{FEWEST_DIGITS}}})\s+(\d{{{FEWEST_DIGITS}}})", r"\1;\2"),
+    (r"(\d)[\s(]*\+", r"\1;+"),
+]
 
 
-def pattern_for(key: str) -> str:
-    """A regular expression for the number with this key, however it is punctuated, with or without a country's code."""
-    codes = rf"\+?(?:\d{{1,3}}{_GAP_IN_KNOWN}){{0,2}}"
-    return codes + _GAP_IN_KNOWN.join(key)
+class _Plan(NamedTuple):
+    """A country's numbering plan."""
+
+    lengths: list[int]  # of its mobile and fixed numbers
+    regular: bool  # whether a number is dialled at home by its key, perhaps after a 0 or the country's own code
 
 
-def unpunctuated(text: str) -> str:
-    """The text without punctuation. Wherever `pattern_for(key)` matches the text, this holds the key itself."""
-    for mark in _PUNCTUATION:
-        text = text.replace(mark, "")
-    return text
+def written(cells: pd.Series) -> pd.Series:
+    """Each number in the cells as bare digits, by row, after a plus if it is written as an international one."""
+    cells = plainly_typed(cells[cells.str.len() >= FEWEST_DIGITS])
+    is_bare = cells.str.fullmatch(_BARE)
+    others = cells[~is_bare]
+    others = others[~others.str.fullmatch(_ISO_DATE)]
+    is_grouped = others.str.fullmatch(_GROUPED) & ~others.str.fullmatch(r"\d\d?-\d\d?-\d{4}")
+    marked = pd.concat([others[is_grouped], _in_text(others[~is_grouped])])
+    for mark in " -()./\t\r\n":
+        marked = marked.str.replace(mark, "", regex=False)
+    numbers = pd.concat([cells[is_bare], marked]).str.replace(r"^\+?00", "+", regex=True)
+    fillers = "|".join(f"{digit}+" for digit in range(10))  # typed where a form demanded a number
+    return numbers[numbers.str.fullmatch(_BARE) & ~numbers.str.fullmatch(rf"\+?({fillers})")]
+
+
+def _in_text(cells: pd.Series) -> pd.Series:
+    """The stretches of digits and marks that are not part of a date, an amount, an address or a word."""
+    cells = cells[cells.str.contains(rf"(?:\d\D{{0,3}}){{{FEWEST_DIGITS}}}")]
+    cells = cells.str.replace(r"^(\d+)\.0+$", r"\1", regex=True).str.replace(_NO_NUMBER, ";", regex=True)
+    for gap, parted in _BETWEEN_NUMBERS * 2:  # twice, since one number may have a neighbour on each side
+        cells = cells.str.replace(gap, parted, regex=True)
+    return pieces(cells, ";")
+
+
+def readings(numbers: pd.Series) -> pd.DataFrame:
+    """The `key` and `country` of each way to read these `written` numbers, under their own index."""
+    has_plus = numbers.str.startswith("+").to_numpy()
+    digits = numbers.str.lstrip("+0")
+    country = _countries(digits)
+    national = digits.copy()
+    for width in (1, 2, 3):
+        rows = (country >= 10 ** (width - 1)) & (country < 10**width)
+        national[rows] = digits[rows].str[width:].str.lstrip("0")
+
+    as_international = has_plus & (country > 0)
+    as_national = ~as_international
+    length = national.str.len().to_numpy()
+    could_lack_plus = ~has_plus & ~numbers.str.startswith("0").to_numpy()
+    irregular = np.zeros(len(numbers), bool)
+    for code in np.unique(country[country > 0]):
+        plan = _plan(int(code))
+        rows = country == code
+        as_international |= rows & could_lack_plus & np.isin(length, plan.lengths)
+        irregular |= rows & has_plus & (not plan.regular)
+    found = [
+        pd.DataFrame({"key": digits[as_national], "country": UNKNOWN_COUNTRY}),
+        pd.DataFrame({"key": national[as_international], "country": country[as_international]}),
+        pd.DataFrame({"key": numbers[irregular].map(_dialled_at_home).astype("str"), "country": country[irregular]}),
+    ]
+    both = pd.concat(found)
+    return both[both["key"].str.len() >= FEWEST_DIGITS - 1]
+
+
+def _countries(digits: pd.Series) -> Ints:
+    """The country's code that each number would start with, or 0. No code is the start of another."""
+    if not len(digits):
+        return np.zeros(0, np.int64)
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
+    by_first_three = np.zeros(1000, np.int64)
+    for code in COUNTRY_CODE_TO_REGION_CODE:
+        span = 10 ** (3 - len(str(code)))
+        by_first_three[code * span : (code + 1) * span] = code
+    first_three = ("0" + digits.str[:3]).astype("int64[pyarrow]").to_numpy(np.int64)
+    return np.asarray(by_first_three[first_three])
+
+
+@cache
+def _plan(country: int) -> _Plan:
+    import phonenumbers
+
+    region = phonenumbers.region_code_for_country_code(country)
+    known = phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(country, region)
+    if known is None:
+        return _Plan([], regular=True)
+    kinds = [kind for kind in (known.mobile, known.fixed_line) if kind]
+    lengths = [length for kind in kinds for length in kind.possible_length if length >= FEWEST_DIGITS]
+    inserts_digits = any(" 15" in (form.format or "") for form in known.number_format)  # Argentina's mobiles
+    return _Plan(lengths, regular=known.national_prefix in (None, "0", str(country)) and not inserts_digits)
+
+
+def _dialled_at_home(number: str) -> str:
+    import phonenumbers
+
+    try:
+        parsed = phonenumbers.parse(number)
+    except phonenumbers.NumberParseException:
+        return ""
+    at_home = phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL)
+    return re.sub(r"\D", "", at_home).lstrip("0")
+
+
+def are_real(numbers: pd.Series, countries: list[int]) -> Bools:
+    """Whether each `written` number could be in use: in its own country, or without a plus in one of `countries`."""
+    import phonenumbers
+
+    regions = [phonenumbers.region_code_for_country_code(country) for country in countries]
+
+    def is_real(number: str) -> bool:
+        spellings = [international(number, region) for region in regions or [None]]
+        return any(phonenumbers.is_valid_number(phonenumbers.parse(spelt)) for spelt in spellings if spelt)
+
+    return np.array([is_real(number) for number in numbers], bool)
 
 
 def international(raw: str, region: str | None) -> str:

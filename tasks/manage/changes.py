@@ -11,7 +11,7 @@ from fieldwave.reports.results.changes import FINISHED, PAUSED, RESUMED, Amended
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.connectors.inbox import read_inbox
 from fieldwave.storage.ledger.entries import Change, Finished, Paused, Resumed, WaveClosed, WaveVoided
-from fieldwave.storage.people import contacts
+from fieldwave.storage.people.mentions import has_contact
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study, Wave
@@ -251,7 +251,7 @@ def export(folder: str | Path, wave: int, reason: str, now: datetime | None = No
 def _require_recordable(reason: str) -> None:
     if not reason.strip():
         raise InputError("Give a reason: it is printed in the report.")
-    if contacts.named_in(reason):
+    if has_contact(reason):
         raise InputError("A reason is recorded for good, so it cannot hold an email address or a phone number.")
 
 

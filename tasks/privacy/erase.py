@@ -83,7 +83,7 @@ def _find(session: Session, people: Table, person: str) -> int:
     secret = session.secret
     text = pd.Series([person.strip()], dtype="str")
     found = session.study.units["tag"] == identities.tags(secret, identities.normalised(text))[0]
-    wanted = contacts.tags(secret, contacts.keys(text))
+    wanted = contacts.spelt_tags(secret, contacts.in_cells(text)["key"])
     for search in (contacts.own, contacts.anywhere):
         if not found.any():
             found = contacts.holding(secret, search(people), wanted, len(people))
@@ -99,8 +99,8 @@ def _record(session: Session, people: Table, unit: int) -> None:
     loose_ids = identities.loosened(people.text(session.design.match_column)).drop_duplicates(keep=False)
     body = Erased(
         unit=unit,
-        contacts=contacts.tags(secret, contacts.keys(identifying(session, people, np.array([unit])))),
-        aliases=contacts.tags(secret, loose_ids[loose_ids.index == unit]),
+        contacts=contacts.spelt_tags(secret, contacts.in_cells(identifying(session, people, np.array([unit])))["key"]),
+        aliases=contacts.spelt_tags(secret, loose_ids[loose_ids.index == unit]),
     )
     row = {name: session.study.units[name][[unit]] for name in TABLES["roster"]}
     session.append(body, roster=row | {"standing": np.array([Standing.ERASED])})

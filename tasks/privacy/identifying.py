@@ -24,12 +24,12 @@ def identifying(session: Session, people: Table, units: Ints) -> pd.Series:
     tables = [people.keep(theirs), *_rows_in_lists(session, ids)]
     cells = [table.text(title) for table in tables for title in table.header if title not in outbox.LOGGED]
     values = pd.concat(cells, ignore_index=True).drop_duplicates()
-    keys = contacts.keys(values)
+    keys = contacts.in_cells(values)
     values = values[values.index.isin(keys.index) | values.isin(own_ids) | values.str.contains(TWO_WORDS)]
 
     everyones_contacts = contacts.own(people)
     others_contacts = everyones_contacts[~theirs[everyones_contacts.index]]
-    shared = values.index.isin(keys.index[identities.among(keys, others_contacts)])
+    shared = values.index.isin(keys.index[contacts.among(keys, others_contacts)])
     others = people.keep(~theirs)
     for title in people.header:  # what others have in the same column, such as their town, is no one person's
         own = people.text(title)[theirs]

@@ -18,7 +18,7 @@ _WORD_WITH_DIGIT = r"^\S*\d\S*$"
 def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bools, Ints]:
     """The roster's rows that the file names, by id, address or number, and the file's lines that name nobody."""
     roster_ids = identities.loosened(roster.text(id_column))
-    roster_contacts = contacts.own(roster)
+    roster_contacts = contacts.own(roster)["key"]
     out = np.zeros(len(roster), bool)
     unmatched: list[Ints] = [np.empty(0, np.int64)]
     for sheet in read_grids(data, name):
@@ -85,7 +85,7 @@ def _filled_cells(columns: list[pd.Series]) -> Ints:
 
 def _contacts(sheet: Table) -> pd.Series:
     """The contact keys, indexed by row. Addresses count inside other text too, as in `Name <address>`."""
-    found = contacts.anywhere(sheet)
+    found = contacts.anywhere(sheet)["key"]
     inside = found.str.findall(_ADDRESS).explode().dropna()
     return pd.concat([found, inside.astype("str")])
 
@@ -109,7 +109,7 @@ def _untitled_ids(columns: list[pd.Series], rows: int) -> pd.Series:
     if not used:
         return pd.Series([""] * rows, dtype="str")
     first, *others = used
-    beside_contacts = any(len(contacts.keys(column)) for column in others)
+    beside_contacts = any(len(contacts.in_cells(column)) for column in others)
     if beside_contacts:
         return first.where(_filled_cells(columns) == 1, "")
     return first

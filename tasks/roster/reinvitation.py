@@ -31,8 +31,8 @@ def _refuse_respelt_ids(study: Study, people: Table, table: Table, unit: Ints) -
 
 
 def _refuse_reused_contacts(study: Study, people: Table, table: Table, unit: Ints, eligible: Bools) -> None:
-    before = contacts.own(people)  # indexed by unit
-    now = contacts.own(table)  # indexed by row
+    before = contacts.own(people)["key"]  # indexed by unit
+    now = contacts.own(table)["key"]  # indexed by row
     codes, distinct = pd.factorize(pd.concat([before, now]))
     old_code, new_code = np.split(codes, [len(before)])
     spent = (study.times_listed > 0) | (study.units["standing"] >= Standing.OPTED_OUT)

@@ -1,0 +1,37 @@
+"""Email addresses: where they stand in text, and their one spelling."""
+
+import pandas as pd
+
+from fieldwave.storage.people.typed_text import pieces, plainly_typed
+
+PLAIN = r"[A-Za-z0-9_+-]+(\.[A-Za-z0-9_+-]+)*@([A-Za-z0-9]+\.)+[A-Za-z]+"  # the library would only lower its case
+_AROUND = r'[\s,;:<>()\[\]"|/\\?=“”«»、]+'
+_SHAPE = r"[^@]+@[^@.]+(\.[^@.]+)+"
+
+
+def signed(cells: pd.Series) -> pd.Series:
+    """Each word with an @ in the cells, by row."""
+    cells = plainly_typed(cells[cells.str.contains("[@＠]")])
+    is_plain = cells.str.fullmatch(PLAIN)
+    words = pieces(cells[~is_plain], _AROUND).str.strip(".'‘!*")
+    return pd.concat([cells[is_plain], words[words.str.contains("@", regex=False)]])
+
+
+def keys(words: pd.Series) -> pd.Series:
+    """One spelling for each of these `signed` words that is an address. The others are left out."""
+    addresses = words[words.str.fullmatch(_SHAPE)]
+    unusual = ~addresses.str.isascii() | addresses.str.contains("xn--", regex=False)
+    respelt = addresses[unusual].map(lambda raw: validated(raw) or raw).astype("str")
+    return pd.concat([addresses[~unusual], respelt]).str.lower()
+
+
+def validated(raw: str) -> str:
+    """The address in its normal form, or "" if it is not a valid one. It takes 50 µs."""
+    from email_validator import EmailNotValidError, validate_email
+
+    address = raw.removeprefix("mailto:")
+    try:
+        valid = validate_email(address, check_deliverability=False, allow_display_name=True, test_environment=True)
+    except EmailNotValidError:
+        return ""
+    return valid.normalized

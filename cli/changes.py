@@ -20,6 +20,14 @@ def amend(folder: Path, reason: str) -> None:
     click.echo(fieldwave.amend(folder, reason))
 
 
+@example('confirm my-study --reason "One district has left the programme"')
+@folder
+@reason
+def confirm(folder: Path, reason: str) -> None:
+    """Accept a roster or opt-out file that looks damaged, but is right."""
+    click.echo(fieldwave.confirm(folder, reason))
+
+
 @example('pause my-study --reason "Floods"')
 @folder
 @reason
@@ -89,4 +97,4 @@ def erase(folder: Path, person: str) -> None:
     click.echo(fieldwave.erase(folder, person))
 
 
-COMMANDS = [amend, pause, resume, close, void, finish, export, erase]
+COMMANDS = [amend, confirm, pause, resume, close, void, finish, export, erase]

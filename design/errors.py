@@ -55,3 +55,7 @@ class MissingColumns(InputError):
     """A table lacks `columns`."""
 
     columns: Sequence[str] = ()
+
+
+class Held(InputError):
+    """The input looks damaged but may be right, so no list is written until it is corrected or someone confirms it."""

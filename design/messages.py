@@ -1,11 +1,17 @@
 """Help with wording messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def numbered(noun: str, first: Sequence[int], count: int) -> str:
+    """As in "lines 2, 5 and 40 more", given the first few of `count` numbers."""
+    text = f"{noun}{'s' if count > 1 else ''} {', '.join(map(str, first))}"
+    return f"{text} and {count - len(first):,} more" if count > len(first) else text
 
 
 def those_that_apply(cases: Iterable[tuple[object, str]]) -> list[str]:

@@ -323,6 +323,11 @@ class Design(Settings):
         return self.export.match or self.roster.id
 
     @property
+    def matches_by_address(self) -> bool:
+        """Whether outcome files name a unit by something other than its id as it stands."""
+        return bool(self.export.match) or self.export.kind != "text"
+
+    @property
     def export_id_column(self) -> str:
         return self.export.id or self.match_column
 

@@ -8,7 +8,7 @@ from fieldwave.flows.hosting.client import hosted
 from fieldwave.flows.run import run
 from fieldwave.reports.results.run import Run
 from fieldwave.tasks.demo import SimulatedField
-from fieldwave.tasks.outcomes.validate import library
+from fieldwave.tasks.expectations import library
 
 
 @validated

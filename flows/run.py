@@ -43,8 +43,8 @@ def run(folder: str | Path, *, now: datetime | None = None) -> Run:
 
     def load() -> None:
         import_module("fieldwave.flows.wave")
-        if operations.sources or inbox.changed_since(place.inbox, place.database):
-            import_module("fieldwave.tasks.outcomes.validate").library()
+        if operations.sources or not place.database.exists() or inbox.changed_since(place.inbox, place.database):
+            import_module("fieldwave.tasks.expectations").library()
 
     with hosted(meanwhile=load):
         from fieldwave.flows.wave import wave_flow

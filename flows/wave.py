@@ -17,11 +17,12 @@ from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.notify import notify
 from fieldwave.tasks.outcomes.ingest import pull_outcomes, record_outcomes, validate_outcomes
 from fieldwave.tasks.privacy.erase import scrub_new_files
-from fieldwave.tasks.roster.update import update_roster
 from fieldwave.tasks.waves.assign import assign_arms, draw_members, update_posteriors
 from fieldwave.tasks.waves.close import close_waves
 from fieldwave.tasks.waves.due import what_is_due
 from fieldwave.tasks.waves.lists import write_lists
+from fieldwave.tasks.waves.review import review_roster
+from fieldwave.tasks.waves.revise import revise_lists
 from fieldwave.tasks.waves.stopping import consider_stopping
 
 
@@ -29,8 +30,7 @@ from fieldwave.tasks.waves.stopping import consider_stopping
 def wave_flow(folder: str, now: datetime | None = None) -> Any:
     """Bring the experiment in `folder` up to date. However often this runs, a wave is issued once."""
     try:
-        with Session.for_writing(folder, now) as session:
-            done = _reconcile(session)
+        done = bring_up_to_date(folder, now)
     except (InputError, OSError, StepFailed) as error:
         notify(folder, "failed", str(error), reveal)
         raise
@@ -40,11 +40,22 @@ def wave_flow(folder: str, now: datetime | None = None) -> Any:
     return Completed(name=done.action.capitalize(), message=done.message, data=done)
 
 
+def bring_up_to_date(folder: str, now: datetime | None) -> Run:
+    """Whatever stops the run, people who have said no come off the lists in the outbox."""
+    with Session.for_writing(folder, now) as session:
+        try:
+            return _reconcile(session)
+        except InputError as error:
+            notes = revise_lists(Session(folder, now))  # without the entries that were not committed
+            raise error.in_context(after="".join(f"\n{note}" for note in notes)) from None
+
+
 def _reconcile(session: Session) -> Run:
+    notes = step(review_roster, session)
     if unfinished := step(write_lists, session):
-        return Run("issued", f"Finished an interrupted export: {unfinished[-1]}", [], unfinished[-1])
+        notes += revise_lists(session)
+        return Run("issued", f"Finished an interrupted export: {unfinished[-1]}", notes, unfinished[-1])
     session.require_unedited()
-    notes = step(update_roster, session) + session.study.roster_warnings
     if arrivals := step(pull_outcomes, session, reveal):
         notes += step(validate_outcomes, session, arrivals)
         step(record_outcomes, session, arrivals)
@@ -52,6 +63,7 @@ def _reconcile(session: Session) -> Run:
         notes += step(scrub_new_files, session)
     closed = step(close_waves, session)
     notes += closed
+    notes += revise_lists(session)
     notes += consider_stopping(session)
 
     decision = what_is_due(session.study, session.now)

@@ -30,6 +30,7 @@ class Folder:
         self.reports = self.root / "reports"
         self.private = self.root / "private"
         self.people = self.private / "people.parquet"
+        self.hold = self.private / "held.txt"  # why the last run could write no list
         self.archive = self.private / "archive"
 
     def require_design(self) -> None:

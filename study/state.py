@@ -1,6 +1,6 @@
 """The state of an experiment, read off its ledger. Nothing here touches a file or a clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fieldwave.design.defaults import Defaults
-from fieldwave.design.messages import counted
+from fieldwave.design.messages import numbered
 from fieldwave.design.model import Design
 from fieldwave.methods import rules
 from fieldwave.methods.arrays import Bools, Floats, Ints
@@ -26,6 +26,7 @@ from fieldwave.storage.ledger.entries import (
     FileReread,
     Finished,
     ListsWritten,
+    OptOutsRead,
     Paused,
     Resumed,
     RosterRead,
@@ -42,6 +43,7 @@ from fieldwave.study.measures import Measure, combined
 class Standing(IntEnum):
     """Whether a unit may be drawn. The last two are for good."""
 
+    SET_ASIDE = -1  # until its row is corrected
     ELIGIBLE = 0
     INELIGIBLE = 1
     OPTED_OUT = 2
@@ -54,7 +56,8 @@ class Wave:
     rows: slice  # its place among all assignments
     closing: WaveClosed | None = None
     void: bool = False
-    lists: ListsWritten | None = None  # the latest such entry
+    writings: list[Entry[ListsWritten]] = field(default_factory=list)  # of its lists, oldest first
+    published: bool = False  # whether the latest has reached the outbox
 
     @property
     def drawn(self) -> WaveDrawn:
@@ -69,8 +72,9 @@ class Wave:
         return int(self.rows.stop - self.rows.start)
 
     @property
-    def published(self) -> bool:
-        return self.lists is not None and self.lists.state == "done"
+    def lists(self) -> ListsWritten | None:
+        """Its lists as they were last written."""
+        return self.writings[-1].body if self.writings else None
 
     def holds(self, assignments: Ints) -> Bools:
         return np.asarray((assignments >= self.rows.start) & (assignments < self.rows.stop))
@@ -131,8 +135,11 @@ class Study:
             waves[voiding.wave - 1].void = True
         for closing in self.ledger.bodies(WaveClosed):
             waves[closing.wave - 1].closing = closing
-        for lists in self.ledger.bodies(ListsWritten):
-            waves[lists.wave - 1].lists = lists
+        for lists in self.ledger.of(ListsWritten):
+            wave = waves[lists.body.wave - 1]
+            wave.published = lists.body.state != "staged"
+            if lists.body.state != "done":
+                wave.writings.append(lists)
         return waves
 
     @cached_property
@@ -173,13 +180,21 @@ class Study:
         return first | {entry.seq: first[entry.body.file] for entry in self.rereadings}
 
     @property
+    def roster(self) -> RosterRead | None:
+        """The latest reading of the roster."""
+        readings = self.ledger.of(RosterRead)
+        return readings[-1].body if readings else None
+
+    @property
     def roster_warnings(self) -> list[str]:
-        rosters = self.ledger.bodies(RosterRead)
-        if not rosters or not rosters[-1].unmatched:
-            return []
-        rows = counted(rosters[-1].unmatched, "row")
-        lines = ", ".join(map(str, rosters[-1].unmatched_lines))
-        return [f"Nobody on the roster matches {rows} of {self.design.roster.opt_out_file}. Check line {lines}."]
+        """What stands to be corrected in the roster and the opt-out files."""
+        warnings = []
+        for rows in self.roster.set_aside if self.roster else []:
+            place = f"{self.design.roster.file}, {numbered('line', rows.lines, rows.count)}"
+            warnings.append(f"Set aside ({place}): {rows.cause}.")
+        for opt_outs in self.ledger.of(OptOutsRead)[-1:]:
+            warnings += opt_outs.body.remarks
+        return warnings
 
     @property
     def erased_contacts(self) -> list[str]:
@@ -200,6 +215,11 @@ class Study:
         for scrubbed in self.ledger.bodies(Scrubbed):
             found += [new for old, new in scrubbed.files.items() if old in found]
         return found
+
+    def list_versions(self, wave: Wave, name: str) -> list[str]:
+        """Every hash that one of the wave's files has rightly had."""
+        digests = [entry.body.files[name] for entry in wave.writings if name in entry.body.files]
+        return [version for digest in digests for version in self.versions(digest)]
 
     def window_end(self, wave: Wave) -> datetime:
         window = self.design.outcome.window

@@ -6,7 +6,7 @@ from math import lgamma
 import numpy as np
 
 from fieldwave.design.phrases import Command, Option, Phrase
-from fieldwave.methods.arrays import Ints
+from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.ledger.entries import FileRead
 from fieldwave.study.state import Standing, Study, Wave
 
@@ -27,8 +27,7 @@ def obstacle(study: Study, wave: Wave, now: datetime) -> str | None:
     if design.outcome.window and now < end:
         return f"wave {wave.number}'s outcome window, which ends {local_time(study, end)}"
 
-    standing = study.units["standing"][study.assignments["unit"][wave.rows]]
-    pending = study.outcomes.pending[wave.rows] & (standing != Standing.ERASED)
+    pending = study.outcomes.pending[wave.rows] & ~_given_up(study, wave)
     if pending.any() and design.outcome.silence == "pending":
         outcomes = f"{pending.sum():,} of wave {wave.number}'s {wave.size:,} outcomes"
         absent = [design.arms[arm] for arm in silent_arms(study, wave)]
@@ -41,6 +40,17 @@ def obstacle(study: Study, wave: Wave, now: datetime) -> str | None:
         close = Command("close", options=(Option("wave", wave.number),))
         return Phrase(f"an export made after {local_time(study, end)}{lacking}, or for ", close)
     return None
+
+
+def _given_up(study: Study, wave: Wave) -> Bools:
+    """The wave's units that nobody should contact or report on any more, so that it does not wait for them."""
+    unit = study.assignments["unit"][wave.rows]
+    standing = study.units["standing"][unit]
+    given_up = standing == Standing.ERASED
+    if wave.lists and wave.lists.withheld:
+        given_up |= np.isin(unit, wave.lists.withheld) & (standing == Standing.OPTED_OUT)
+        given_up |= np.isin(unit, wave.lists.unlisted)
+    return np.asarray(given_up)
 
 
 def _lacking(study: Study, wave: Wave, *, silent: bool) -> str | None:

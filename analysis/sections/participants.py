@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self, TypedDict
+from typing import NotRequired, Self, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from fieldwave.study.state import Standing, Study
 
 
 class Flow(TypedDict):
-    """The first four count the roster's units, and the others their assignments."""
+    """The first four count the roster's units, and the next four their assignments. The rest are given unless 0."""
 
     roster: int
     ineligible: int
@@ -27,6 +27,9 @@ class Flow(TypedDict):
     observed: int
     pending: int
     missing: int
+    set_aside: NotRequired[int]  # units that were never drawn because of a fault in their row
+    opted_out_later: NotRequired[int]  # those of `opted_out` who had been drawn by then
+    withheld: NotRequired[int]  # assignments that were taken off their lists, and stay in their arms
 
 
 @dataclass(frozen=True)
@@ -76,24 +79,40 @@ def _flow(study: Study) -> Flow:
     observed = ~np.isnan(study.outcomes.value[rows])
     pending = study.outcomes.pending[rows]
     never_listed = study.units["standing"][study.times_listed == 0]
-    return Flow(
+    later = int((study.units["standing"][study.times_listed > 0] == Standing.OPTED_OUT).sum())
+    flow = Flow(
         roster=study.unit_count,
         ineligible=int((never_listed == Standing.INELIGIBLE).sum()),
-        opted_out=int((never_listed >= Standing.OPTED_OUT).sum()),
+        opted_out=int((never_listed >= Standing.OPTED_OUT).sum()) + later,
         not_drawn=int((never_listed == Standing.ELIGIBLE).sum()),
         assigned=len(rows),
         observed=int(observed.sum()),
         pending=int(pending.sum()),
         missing=int((~observed & ~pending).sum()),
     )
+    if set_aside := int((never_listed == Standing.SET_ASIDE).sum()):
+        flow["set_aside"] = set_aside
+    if later:
+        flow["opted_out_later"] = later
+    if withheld := sum(len(wave.lists.withheld) for wave in study.waves if wave.lists):
+        flow["withheld"] = withheld
+    return flow
 
 
 def _stages(flow: Flow) -> Stages:
-    left_out = f"{flow['ineligible']:,} ineligible, {flow['opted_out']:,} opted out, {flow['not_drawn']:,} not drawn"
+    left_out = [f"{flow['ineligible']:,} ineligible", f"{flow['opted_out']:,} opted out"]
+    if "opted_out_later" in flow:
+        left_out[-1] += f" ({flow['opted_out_later']:,} after being drawn)"
+    if "set_aside" in flow:
+        left_out.append(f"{flow['set_aside']:,} set aside")
+    left_out.append(f"{flow['not_drawn']:,} not drawn")
+    unobserved = f"{flow['pending']:,} pending, {flow['missing']:,} missing"
+    if "withheld" in flow:
+        unobserved += f"; {flow['withheld']:,} taken off their lists"
     return Stages(
         [
-            Stage(flow["roster"], "on the roster", left_out),
-            Stage(flow["assigned"], "assigned", f"{flow['pending']:,} pending, {flow['missing']:,} missing"),
+            Stage(flow["roster"], "on the roster", ", ".join(left_out)),
+            Stage(flow["assigned"], "assigned", unobserved),
             Stage(flow["observed"], "with an outcome", "each in its assigned arm"),
         ]
     )

@@ -62,10 +62,12 @@ class Voided(Done):
 class Rewritten(Done):
     wave: int
     path: Path  # of its assignments.csv
+    withheld: int  # the units that were left out, as they may no longer be contacted
 
     @classmethod
-    def of(cls, wave: int, path: Path) -> Self:
-        return cls(Phrase(f"Wrote {path}. Do not send it twice."), wave, path)
+    def of(cls, wave: int, path: Path, withheld: int) -> Self:
+        without = f", without {counted(withheld, 'unit')} that may no longer be contacted" if withheld else ""
+        return cls(Phrase(f"Wrote {path}{without}. Do not send it twice."), wave, path, withheld)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

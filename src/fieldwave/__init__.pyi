@@ -15,6 +15,7 @@ from .tasks.audit.run import bundle as bundle
 from .analysis.audit_log import audit_log as audit_log
 from .tasks.manage.changes import amend as amend
 from .tasks.manage.changes import close as close
+from .tasks.manage.changes import confirm as confirm
 from .tasks.manage.changes import export as export
 from .tasks.manage.changes import finish as finish
 from .tasks.manage.changes import pause as pause

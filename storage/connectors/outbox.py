@@ -24,6 +24,10 @@ def waves_present(folder: Folder) -> list[int]:
     return sorted(int(number) for number in numbers if number.isdecimal())
 
 
+def is_staged(folder: Folder, wave: int) -> bool:
+    return _staging(folder, wave).exists()
+
+
 def stage(folder: Folder, wave: int, files: dict[str, bytes]) -> None:
     """Write the wave's files, given by name, to the hidden folder."""
     staging = _staging(folder, wave)

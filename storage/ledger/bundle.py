@@ -58,12 +58,17 @@ def read(folder: Path) -> tuple[Ledger, dict[int, bytes]]:
         require_known_format(entries, folder)
         spelt_keys = json.loads(read_bytes(folder / "keys.json"))
         keys = {int(wave): bytes.fromhex(key) for wave, key in spelt_keys.items()}
-        tables = {name: _table(folder, name) for name in TABLES}
-        return Ledger(entries, tables.pop), keys
+        tables = {name: _table(folder, name) for name in TABLES if name != "contacts" or _has_contacts(entries)}
+        return Ledger(entries, lambda name: tables.pop(name, None)), keys
     except InputError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{folder} is not a whole bundle ({str(error)[:200]}).", "Ask for it again.") from None
+
+
+def _has_contacts(entries: list[Entry[Body]]) -> bool:
+    """A bundle of format 1 has no such table."""
+    return any('"contacts":{' in entry.text for entry in entries)
 
 
 def _entry(listed: dict[str, Any]) -> Entry[Body]:

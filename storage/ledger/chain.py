@@ -21,6 +21,7 @@ Rows = dict[str, NDArray[Any]]
 # Bulk rows belong to an entry, whose text holds their count and hash.
 TABLES = {
     "roster": {"unit": "<i8", "tag": "<u8", "address": "<u8", "standing": "<i1", "stratum": "<i4", "cluster": "<u8"},
+    "contacts": {"unit": "<i8", "tag": "<u8", "country": "<i4"},
     "assignments": {"unit": "<i8", "arm": "<i4", "stratum": "<i4", "profile": "<i4"},
     "weights": {"profile": "<i4", "arm": "<i4", "weight": "<i4"},
     "covariates": {"code": "<i1"},
@@ -93,9 +94,9 @@ def _summary(table: str, rows: Rows) -> RowSummary:
 
 
 class Ledger:
-    """Entries, and their tables loaded on demand. `load` gives a table's stored rows with their entries' `seq`."""
+    """Entries, and their tables loaded on demand. `load` gives a table's rows with their entries' `seq`, or None."""
 
-    def __init__(self, entries: list[Entry[Body]], load: Callable[[str], Rows] | None = None) -> None:
+    def __init__(self, entries: list[Entry[Body]], load: Callable[[str], Rows | None] | None = None) -> None:
         self.entries = entries
         self.unsaved: list[tuple[Entry[Body], dict[str, Rows]]] = []
         self._load = load
@@ -116,7 +117,8 @@ class Ledger:
         """All rows, in the order of their entries."""
         if table not in self._tables:
             types = {"seq": "<i4"} | TABLES[table]
-            stored = self._load(table) if self._load else {name: np.empty(0) for name in types}
+            stored = self._load(table) if self._load else None
+            stored = stored or {name: np.empty(0) for name in types}
             rows = {name: np.asarray(stored[name], dtype) for name, dtype in types.items()}
             if (np.diff(rows["seq"]) < 0).any():
                 order = np.argsort(rows["seq"], kind="stable")

@@ -61,8 +61,9 @@ def load(path: Path) -> Ledger:
         if not entries:
             raise InputError(f"{path} has lost its entries.", "Restore it from your backup.")
         require_known_format(entries, path)
-        tables: dict[str, Any] = {name: connection.execute(f"SELECT * FROM {name}").fetchnumpy() for name in TABLES}
-    return Ledger(entries, tables.pop)
+        present = [name for (name,) in connection.execute("SHOW TABLES").fetchall() if name in TABLES]
+        tables: dict[str, Any] = {name: connection.execute(f"SELECT * FROM {name}").fetchnumpy() for name in present}
+    return Ledger(entries, lambda name: tables.pop(name, None))
 
 
 def save(path: Path, ledger: Ledger) -> None:
@@ -79,8 +80,7 @@ def save(path: Path, ledger: Ledger) -> None:
             leftover.unlink()
     with _connect(target, write=True) as connection:
         connection.begin()
-        if new:
-            _create(connection)
+        _create(connection)
         for entry, tables in ledger.unsaved:
             connection.execute(
                 "INSERT INTO entries VALUES (?, ?, ?, ?, ?)", [entry.seq, entry.kind, entry.at, entry.text, entry.hash]
@@ -98,11 +98,16 @@ def save(path: Path, ledger: Ledger) -> None:
 
 
 def _create(connection: duckdb.DuckDBPyConnection) -> None:
-    connection.execute('CREATE TABLE entries (seq INTEGER PRIMARY KEY, kind TEXT, "at" TEXT, body TEXT, hash TEXT)')
-    connection.execute('CREATE TABLE refusals ("at" TEXT, file TEXT, sha256 TEXT, reason TEXT)')
+    """Add the tables that the database lacks: all of them if it is new, and `contacts` if it began in format 1."""
+    columns_by_table = {
+        "entries": 'seq INTEGER PRIMARY KEY, kind TEXT, "at" TEXT, body TEXT, hash TEXT',
+        "refusals": '"at" TEXT, file TEXT, sha256 TEXT, reason TEXT',
+    }
     for table, columns in TABLES.items():
-        typed = ", ".join(f'"{name}" {_TYPES[dtype]} NOT NULL' for name, dtype in columns.items())
-        connection.execute(f"CREATE TABLE {table} (seq INTEGER NOT NULL, {typed})")
+        typed = [f'"{name}" {_TYPES[dtype]} NOT NULL' for name, dtype in ({"seq": "<i4"} | columns).items()]
+        columns_by_table[table] = ", ".join(typed)
+    for table, definition in columns_by_table.items():
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {table} ({definition})")
 
 
 def note_refusal(path: Path, at: datetime, file: str, sha256: str, reason: str) -> None:

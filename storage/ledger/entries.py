@@ -54,17 +54,43 @@ class Stratum(Record):
     barred: list[str]  # the arms that its units cannot be given
 
 
+class SetAside(Record):
+    """Rows of the roster that are not drawn until they are corrected."""
+
+    cause: str
+    count: int
+    lines: list[int]  # the first few
+
+
 class RosterRead(Body):
-    """Its rows are the units that are new or have changed."""
+    """Its rows are the units that are new or have changed, and all contacts of those whose contacts have."""
 
     kind = "roster"
 
-    fingerprint: str  # of the roster, the opt-outs and the design
+    fingerprint: str  # of the roster and the design
+    sha256: str  # of the roster
+    people: str  # the hash of its private copy
     strata: list[Stratum]  # the new ones
     added: int
-    unmatched: int  # rows of the opt-out file that name nobody
-    unmatched_lines: list[int]  # the first few of them
+    contact_columns: list[str]
+    needs_contact: bool  # whether a row that has none is set aside
+    set_aside: list[SetAside]
     codebook: list[Covariate] | None = None  # until wave 1, after which it is fixed
+
+
+class OptOutsRead(Body):
+    """Its rows are the units that have newly opted out, and the contacts and ids that are barred from now on."""
+
+    kind = "opt-outs"
+
+    fingerprint: str  # of the files and the roster; empty while a line of theirs holds the lists
+    remarks: list[str]  # about the lines that name nobody on the roster
+
+
+class Confirmed(Change):
+    """Someone has confirmed what held the roster or the opt-outs."""
+
+    kind = "confirm"
 
 
 class WaveDrawn(Body):
@@ -82,13 +108,15 @@ class WaveDrawn(Body):
 
 
 class ListsWritten(Body):
-    """A wave's lists are recorded twice: once staged, and again once they are in the outbox."""
+    """A wave's lists are recorded once staged, again once they are in the outbox, and whenever people are taken off."""
 
     kind = "export"
 
     wave: int
-    state: Literal["staged", "done"]
-    files: dict[str, str] = Field(default_factory=dict)  # when staged: each file's hash
+    state: Literal["staged", "done", "revised"]
+    files: dict[str, str] = Field(default_factory=dict)  # each file's hash; none when done
+    withheld: list[int] = Field(default_factory=list)  # the units that are left out of the files to be sent
+    unlisted: list[int] = Field(default_factory=list)  # those of them that are left out of every file
     reader: int
     reason: str = ""  # for writing them again
 
@@ -177,6 +205,6 @@ BODIES: dict[str, type[Body]] = {
     body.kind: body
     for body in (
         *(Started, DesignSet, RosterRead, WaveDrawn, ListsWritten, FileRead, FileReread, WaveClosed),
-        *(WaveVoided, Paused, Resumed, Finished, Erased, Scrubbed),
+        *(WaveVoided, Paused, Resumed, Finished, Erased, Scrubbed, OptOutsRead, Confirmed),
     )
 }

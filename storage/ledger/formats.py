@@ -10,7 +10,7 @@ import yaml
 from fieldwave.design.defaults import Defaults
 from fieldwave.design.model import Design
 from fieldwave.methods.resolution import resolve
-from fieldwave.storage.ledger.entries import BODIES, FORMAT, Body, DesignSet, FileRead, ListsWritten
+from fieldwave.storage.ledger.entries import BODIES, FORMAT, Body, DesignSet, FileRead, ListsWritten, RosterRead
 
 Stored = dict[str, Any]  # an entry's text as JSON: its body's fields, its `format`, and a summary of its `rows`
 
@@ -63,6 +63,9 @@ def _lifted_from_format_1(kind: str, fields: Stored) -> Stored:
         return fields | {"design": resolve(design, defaults), "defaults": defaults}
     if kind == FileRead.kind:  # it recorded only the arms that were sent wrongly
         return fields | {"reader": 1, "delivered": []}
+    if kind == RosterRead.kind:  # it covered the opt-outs too, and knew nothing of contacts
+        kept = {name: value for name, value in fields.items() if not name.startswith("unmatched")}
+        return kept | {"sha256": "", "people": "", "contact_columns": [], "needs_contact": False, "set_aside": []}
     if kind == ListsWritten.kind:
         return fields | {"reader": 1, "reason": fields.get("reason") or ""}
     return fields

@@ -1,4 +1,4 @@
-"""Which of a roster's columns hold its people's own email addresses and phone numbers, where the design does not say."""
+"""Which of a roster's columns hold its people's own names, email addresses and phone numbers."""
 
 import re
 from typing import Literal
@@ -20,6 +20,8 @@ PHONE_TITLE = re.compile(
 _SOMEONE_ELSES = re.compile(r"manager|supervis|referr|casework|agent|staff|interviewer|enumerator|caller|emergency")
 _USUAL_TITLE = re.compile(r"(e-?mail(address)?|(tele|cell|mobile)?phone(number|no\.?)?|mobile(number|no\.?)?)\d?")
 _DIALLED = r"'?(\+|\(\d+\)|0\d+[ /-]\d|\d{3}-\d{3}-\d{4}$|\d{5} \d{5}$)"  # as only phone numbers are written
+_WHOLE_NAME = re.compile(r"(full|contact|respondent|participant|farmer|member|person)?name|nombrecompleto|label")
+_PART_OF_NAME = re.compile(r"(first|given|fore|last|family|sur|vor|nach|f|l)name|pr[eé]nom|nom|nombres?|apellidos?")
 
 
 def inferred(table: Table) -> list[str]:
@@ -31,6 +33,27 @@ def inferred(table: Table) -> list[str]:
             crowded = len(filled) > CROWD * filled.nunique() and not _USUAL_TITLE.fullmatch(plain(title))
             is_own[title] = not crowded and not _SOMEONE_ELSES.search(plain(title))
     return [title for title in is_own if is_own[title] or not any(is_own.values())]
+
+
+def is_name(title: str) -> bool:
+    return bool(_WHOLE_NAME.fullmatch(plain(title)) or _PART_OF_NAME.fullmatch(plain(title)))
+
+
+def names(table: Table) -> pd.Series:
+    """Each row's name in the form that `folded` gives, or "" if no title speaks of one."""
+    titles = [title for title in dict.fromkeys(table.header) if is_name(title)]
+    parts = [title for title in titles if _PART_OF_NAME.fullmatch(plain(title))]
+    whole = pd.Series([""] * len(table), dtype="str")
+    for title in parts if len(parts) > 1 else titles:
+        whole = whole + " " + table.text(title)
+    return folded(whole)
+
+
+def folded(text: pd.Series) -> pd.Series:
+    """Words in lower case, without accents or punctuation, and with one space between them."""
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True)
+    return text.str.lower().str.replace(r"[\s.,;:'\"<>()_-]+", " ", regex=True).str.strip()
 
 
 def channel(table: Table, column: str) -> Channel | None:

@@ -20,9 +20,12 @@ _FORMAT_1_DIGITS = 9  # its erasures recorded a number by so many last digits
 
 def in_cells(cells: pd.Series) -> pd.DataFrame:
     """Every contact in the cells, alone or among other text."""
-    addresses = emails.keys(emails.signed(cells))
-    numbers = phones.readings(phones.written(cells))
-    return pd.concat([pd.DataFrame({"key": addresses, "country": phones.UNKNOWN_COUNTRY}), numbers])
+    return of(emails.keys(emails.signed(cells)), phones.written(cells))
+
+
+def of(addresses: pd.Series, numbers: pd.Series) -> pd.DataFrame:
+    """From addresses' keys, and numbers as they are written."""
+    return pd.concat([pd.DataFrame({"key": addresses, "country": phones.UNKNOWN_COUNTRY}), phones.readings(numbers)])
 
 
 def in_columns(table: Table, titles: Iterable[str]) -> pd.DataFrame:

@@ -11,14 +11,13 @@ import pyarrow as pa
 import pyarrow.compute
 import pyarrow.parquet
 
-from fieldwave.design.errors import InputError
-from fieldwave.design.phrases import Command, Phrase
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw import keys
 from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.people import emails, phones
+from fieldwave.storage.tables.readers import reading
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_parquet, undefused
 
@@ -82,15 +81,18 @@ def _encoded(text: pd.Series) -> Iterator[bytes]:
 
 
 def read_people(folder: Folder, units: Ints | None = None) -> Table:
-    """Some (or all) units' roster columns, as text. The first column is the id."""
-    if not folder.people.exists():
-        raise InputError(f"{folder.people} is missing.", Phrase(Command("run"), " rebuilds it from the roster."))
-    stored = pyarrow.parquet.ParquetFile(folder.people).read()
+    return people_from(folder.people.read_bytes(), str(folder.people), units)
+
+
+def people_from(data: bytes, name: str, units: Ints | None = None) -> Table:
+    """Some or all rows of a private copy of the roster."""
+    with reading(name):
+        stored = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
     if units is None:
         units = np.arange(len(stored))
-    else:
+    elif len(units) < len(stored) or (np.diff(units) < 0).any():
         stored = stored.take(units)
-    return Table(str(folder.people), stored.column_names, stored.to_pandas(), units + 1)
+    return Table(name, stored.column_names, stored.to_pandas(), units + 1)
 
 
 def write_people(folder: Folder, people: pd.DataFrame) -> None:

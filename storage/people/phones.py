@@ -3,8 +3,8 @@
 A number is compared by its key, the national digits without leading zeros, and by its country's code where both
 spellings have one. Digits without a plus may or may not start with such a code, so they are read both ways.
 
-Ledgers hold tags made from keys and from `international`. If either gave another result for some input, a study that has
-begun would no longer recognise a person who was contacted, opted out or was erased.
+Ledgers hold tags made from keys and from `international`. If either gave another result for some input, a study that
+has begun would no longer recognise a person who was contacted, opted out or was erased.
 """
 
 import re
@@ -144,17 +144,12 @@ def _dialled_at_home(number: str) -> str:
     return re.sub(r"\D", "", at_home).lstrip("0")
 
 
-def are_real(numbers: pd.Series, countries: list[int]) -> Bools:
-    """Whether each `written` number could be in use: in its own country, or without a plus in one of `countries`."""
+def are_real(numbers: pd.Series) -> Bools:
+    """Whether each `written` number, read as an international one, could be in use. It takes 50 µs a number."""
     import phonenumbers
 
-    regions = [phonenumbers.region_code_for_country_code(country) for country in countries]
-
-    def is_real(number: str) -> bool:
-        spellings = [international(number, region) for region in regions or [None]]
-        return any(phonenumbers.is_valid_number(phonenumbers.parse(spelt)) for spelt in spellings if spelt)
-
-    return np.array([is_real(number) for number in numbers], bool)
+    spellings = [international(number, None) for number in numbers]
+    return np.array([bool(each) and phonenumbers.is_valid_number(phonenumbers.parse(each)) for each in spellings], bool)
 
 
 def international(raw: str, region: str | None) -> str:

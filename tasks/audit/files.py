@@ -13,12 +13,12 @@ from fieldwave.storage.connectors.inbox import CLUTTER
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger import entries
 from fieldwave.storage.ledger.chain import TABLES, Entry
-from fieldwave.storage.ledger.entries import FileRead, FileReread, ListsWritten
+from fieldwave.storage.ledger.entries import FileRead, FileReread
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused
 from fieldwave.study.session import Session
-from fieldwave.study.state import Wave
+from fieldwave.study.state import Standing, Wave
 from fieldwave.tasks.audit.findings import Made, Remark, fault, guarded, wave_of
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.outcomes.archive import Rereading, archived
@@ -67,12 +67,14 @@ def _allowing_for_reader(found: list[Finding], reader: int) -> list[Finding]:
 def _check_lists(session: Session, wave: Wave) -> Iterator[Remark]:
     study = session.study
     place = outbox.published(session.folder, wave.number)
-    staged = [each for each in study.ledger.bodies(ListsWritten) if each.wave == wave.number and each.state == "staged"]
-    recorded = staged[-1].files if staged else {}
+    if wave.lists is None:
+        return
+    yield from _check_withheld(session, wave)
+    ever_written = {name for entry in wave.writings for name in entry.body.files}
     present = {f"send/{path.name}" for path in place.glob("send/*") if not CLUTTER.search(path.name)}
-    for name in sorted(present - recorded.keys()):
+    for name in sorted(present - ever_written):
         yield fault("lists", wave.number, f"{name} was not written by the export.")
-    for name, digest in recorded.items():
+    for name in wave.lists.files:
         if not (place / name).exists():
             yield Finding("lists", "warning", wave.number, f"{name} is no longer in the outbox, so it was not checked.")
             continue
@@ -80,11 +82,24 @@ def _check_lists(session: Session, wave: Wave) -> Iterator[Remark]:
         differences = []
         if name == outbox.LIST:
             differences = guarded("lists", wave.number, partial(_list_differences, session, wave, data))
-        if sha256(data) in study.versions(digest):
-            yield from _allowing_for_reader(differences, staged[-1].reader)
+        if sha256(data) in study.list_versions(wave, name):
+            yield from _allowing_for_reader(differences, wave.lists.reader)
         else:
             yield from differences or [fault("lists", wave.number, f"{name} has been changed since it was exported.")]
         yield Made("lists", wave.number)
+
+
+def _check_withheld(session: Session, wave: Wave) -> Iterator[Finding]:
+    """A unit may be left off a list only if it could not be contacted when that was first recorded."""
+    earlier: list[int] = []
+    for entry in wave.writings:
+        if len(units := np.setdiff1d(entry.body.withheld + entry.body.unlisted, earlier).astype(np.int64)):
+            standing = session.study.before(entry.seq).units["standing"][units]
+            if count := int((standing == Standing.ELIGIBLE).sum()):
+                yield fault(
+                    "lists", wave.number, f"{count:,} units were left off the lists, though they were eligible."
+                )
+        earlier = entry.body.withheld
 
 
 def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[Finding]:
@@ -96,7 +111,8 @@ def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[Fin
     tags = identities.tags(session.secret, identities.normalised(table.text(design.roster.id)))
     place = identities.locate(study.units["tag"][unit], tags)  # of each row among the listed units
     known = place >= 0
-    if lacking := len(unit) - len(np.unique(place[known])):
+    unlisted = wave.lists.unlisted if wave.lists else []
+    if lacking := len(np.setdiff1d(unit, np.concatenate([unit[place[known]], unlisted]))):
         yield fault("lists", wave.number, f"{outbox.LIST} lacks {lacking:,} of the wave's units.")
     foreign_lines = table.lines[~known | pd.Series(place).duplicated()]
 

@@ -15,7 +15,7 @@ from fieldwave.study.state import Study, Wave
 from fieldwave.tasks.audit.findings import Made, Remark, fault, wave_of
 from fieldwave.tasks.waves import assign
 from fieldwave.tasks.waves.due import what_is_due
-from fieldwave.tasks.waves.lists import manifest_figures
+from fieldwave.tasks.waves.list_files import manifest_figures
 
 TOLERANCE = 1e-5  # on a probability recomputed with another machine's floating point
 

@@ -5,21 +5,22 @@ from pathlib import Path
 from typing import Literal
 
 from fieldwave.design.arguments import validated
-from fieldwave.design.errors import InputError
+from fieldwave.design.errors import Held, InputError
 from fieldwave.design.phrases import Option, Phrase
 from fieldwave.reports.results.changes import FINISHED, PAUSED, RESUMED, Amended, Closed, Done, Rewritten, Voided
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.connectors.inbox import read_inbox
-from fieldwave.storage.ledger.entries import Change, Finished, Paused, Resumed, WaveClosed, WaveVoided
+from fieldwave.storage.ledger.entries import Change, Confirmed, Finished, Paused, Resumed, WaveClosed, WaveVoided
 from fieldwave.storage.people.mentions import has_contact
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study, Wave
+from fieldwave.tasks import gate
 from fieldwave.tasks.manage.amendments import added_outcomes, require_compatible
 from fieldwave.tasks.outcomes.archive import read_added
 from fieldwave.tasks.outcomes.ingest import unread
 from fieldwave.tasks.outcomes.interpret import Reading
-from fieldwave.tasks.roster.update import update_roster
+from fieldwave.tasks.roster.update import confirm_roster, update_roster
 from fieldwave.tasks.waves import lists
 
 
@@ -58,9 +59,43 @@ def amend(folder: str | Path, reason: str, now: datetime | None = None) -> Amend
         added = added_outcomes(session)
         _append(session, session.written_entry(edits), reason)
         notes = read_added(session, added) + absent_columns(session.study)
-        update_roster(session)  # commits the amendment too, unless the roster does not fit it
+        try:
+            update_roster(session)  # commits the amendment too, unless the roster does not fit it
+        except Held as doubt:  # which can be confirmed only under the design in force
+            notes.append(f"No list is written yet. {doubt}")
         session.commit()
-        return Amended.of(edits, notes)
+        return Amended.of(edits, notes + session.study.roster_warnings)
+
+
+@validated
+def confirm(folder: str | Path, reason: str, now: datetime | None = None) -> Done:
+    """Accept a roster or an opt-out file that holds the lists because it looks damaged, but is right as it is.
+
+    Rows that are set aside stay so. A study that has not started is registered by this.
+
+    Args:
+        folder: The study's folder.
+        reason: Why. It is recorded for good and printed in the report, so name no person.
+        now: Stands in for the clock. The ledger records it, so use it only on a copy of a study.
+
+    Returns:
+        A sentence that says what was confirmed.
+
+    Example:
+        >>> import fieldwave, pandas as pd
+        >>> _ = fieldwave.init("study")
+        >>> pd.DataFrame({"id": range(8000)}).to_csv("study/roster.csv", index=False)
+        >>> _ = fieldwave.register("study")
+        >>> pd.DataFrame({"id": range(6000)}).to_csv("study/roster.csv", index=False)
+        >>> print(fieldwave.confirm("study", "One district has left the programme"))
+        Confirmed: study/roster.csv has lost 2,000 of the 8,000 people who could still be drawn.
+        Roster: 0 added, 6,000 available.
+    """
+    with Session.for_writing(folder, now) as session:
+        session.require_unedited()
+        _require_recordable(reason)
+        entry = Confirmed(reason=reason, informed=bool(session.study.files))
+        return Done(Phrase("\n".join(confirm_roster(session, entry))))
 
 
 @validated
@@ -244,8 +279,11 @@ def export(folder: str | Path, wave: int, reason: str, now: datetime | None = No
         if path.exists():
             raise InputError(f"{path} exists.", "Move it away first if you want it written again.")
         _require_recordable(reason)
-        lists.stage(session, found, reason)
-        return Rewritten.of(wave, lists.publish(session, found))
+        if gate.cleared(session, session.study.assignments["unit"][found.rows]).mean() < 0.5:
+            cause = f"Most of wave {wave}'s units have since left the roster, become ineligible or opted out."
+            raise InputError(cause, "If they were only marked as invited, undo that on the roster first.")
+        withheld = lists.stage(session, found, reason)
+        return Rewritten.of(wave, lists.publish(session, found), withheld)
 
 
 def _require_recordable(reason: str) -> None:

@@ -16,7 +16,7 @@ from fieldwave.tasks.manage.amendments import added_outcomes, require_compatible
 from fieldwave.tasks.outcomes.archive import read_added
 from fieldwave.tasks.outcomes.ingest import describe, enter_file
 from fieldwave.tasks.outcomes.interpret import CORRECTIONS
-from fieldwave.tasks.roster.update import update_roster
+from fieldwave.tasks.roster.read import read_roster
 
 
 @validated
@@ -49,7 +49,7 @@ def check(folder: str | Path, file: str | Path) -> Preview:
         added = added_outcomes(session)
         session.append(session.written_entry(edits))
         read_added(session, added)
-        update_roster(session, save=False)
+        read_roster(session, save=False, confirmed=[])
     place = CORRECTIONS if path.parent.name == "corrections" else "inbox/"
     before = session.study.outcomes
     entry = enter_file(session, Arrival(place + path.name, read_bytes(path), session.now))

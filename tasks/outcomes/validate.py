@@ -1,9 +1,6 @@
 """The Great Expectations suite that an outcome file must pass, derived from the design."""
 
-import warnings
 from collections.abc import Iterator
-from functools import cache
-from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +8,10 @@ import pandas as pd
 
 from fieldwave.design.exchange import FILE_NAME
 from fieldwave.methods.cells import LARGEST
+from fieldwave.tasks.expectations import failing_rows, library
 from fieldwave.tasks.outcomes.interpret import PENDING, Reading
 
 FEW_STRAYS = 3
-_EVERY_ROW = {"result_format": "COMPLETE", "return_unexpected_index_query": False}
-_ONE_BATCH = Lock()  # the library validates whichever batch was loaded last, by any thread
 
 
 class Check(NamedTuple):
@@ -23,27 +19,6 @@ class Check(NamedTuple):
     cause: str
     remedy: str = ""
     quote: str | None = None  # the column whose offending cells the terminal may show
-
-
-def library() -> Any:
-    """Imported on first use, because that takes seconds and a run without new files does not need it."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "IProgress not found")  # in notebooks, about progress bars that are off
-        import great_expectations
-
-    return great_expectations
-
-
-@cache
-def _batch_definition() -> Any:
-    settings = library().data_context.types.base
-    config = settings.DataContextConfig(
-        store_backend_defaults=settings.InMemoryStoreBackendDefaults(),
-        progress_bars=settings.ProgressBarsConfig(globally=False),
-        analytics_enabled=False,
-    )
-    source = library().get_context(config, mode="ephemeral").data_sources.add_pandas("inbox")
-    return source.add_dataframe_asset("rows").add_batch_definition_whole_dataframe("file")
 
 
 def _unit_checks(reading: Reading, batch: pd.DataFrame) -> list[Check]:
@@ -126,21 +101,9 @@ def validate(reading: Reading) -> int:
     for measure in reading.columns:
         checks += _value_checks(reading, batch, measure)
     checks += _time_and_event_checks(reading, batch)
-    for check, result in zip(checks, _results(checks, batch), strict=True):
-        if not result.success:
-            failed = np.zeros(len(table), bool)
-            failed[result.result["unexpected_index_list"]] = True
+    failing = failing_rows([check.expectation for check in checks], batch)
+    for check, failed in zip(checks, failing, strict=True):
+        if failed.any():
             seen = table.examples(check.quote, failed) if check.quote else []
             table.refuse(failed, check.cause, check.remedy, seen=seen)
     return len(checks)
-
-
-def _results(checks: list[Check], batch: pd.DataFrame) -> list[Any]:
-    """In the order of the checks, which the library does not keep."""
-    for place, check in enumerate(checks):
-        check.expectation.meta = {"place": place}
-    with _ONE_BATCH:
-        loaded = _batch_definition().get_batch({"dataframe": batch})
-        suite = library().ExpectationSuite(name="outcomes", expectations=[check.expectation for check in checks])
-        verdict = loaded.validate(suite, result_format=_EVERY_ROW)
-    return sorted(verdict.results, key=lambda result: result.expectation_config.meta["place"])

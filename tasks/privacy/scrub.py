@@ -22,7 +22,6 @@ from fieldwave.storage.tables.writers import rewritten
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
 from fieldwave.tasks.privacy.identifying import identifying
-from fieldwave.tasks.roster.opt_outs import named_ids
 
 TABLE_FILES = (*SPREADSHEETS, *TYPED_FILES, ".csv", ".tsv")
 
@@ -130,7 +129,7 @@ class Scrubber:
         return rows, stand_ins
 
     def _their_opt_outs(self, table: Table) -> Bools:
-        ids, _ = named_ids(table, self.study.design.roster.id)
+        ids = identities.loosened(table.text_at(0))
         return np.asarray((self._erased_units(ids) >= 0) | np.isin(identities.tags(self.secret, ids), self.tags))
 
     def _erased_units(self, loose_ids: pd.Series) -> Ints:

@@ -1,156 +1,262 @@
-"""How a roster file changes the ledger's units: their numbers, standing, strata and addresses."""
+"""How a roster file changes the ledger's units: their numbers, standing, strata, clusters and contacts."""
+
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError
-from fieldwave.design.model import MAX_UNITS
 from fieldwave.methods.arrays import Bools, Ints
-from fieldwave.methods.draw.keys import Words
-from fieldwave.storage.connectors.outbox import LOGGED
 from fieldwave.storage.ledger.chain import TABLES, Rows
-from fieldwave.storage.people import contacts, identities
-from fieldwave.storage.tables.table import Table, plain
+from fieldwave.storage.people import columns, contacts, identities, rounding
+from fieldwave.storage.people.phones import UNKNOWN_COUNTRY
+from fieldwave.storage.tables.table import Table
+from fieldwave.study.contacts import ContactHistory, Tagged
+from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
-from fieldwave.tasks.roster.reinvitation import refuse_returning
+from fieldwave.tasks.roster import sharing
+from fieldwave.tasks.roster.rows import AS_TEXT, Flaw, Problem, RosterRows
 from fieldwave.tasks.roster.strata import cluster_tags, stratify
 
 
 class RosterDiff:
-    """The units as the ledger has them (`old`) and as they will be (`rows`). `unit` is each table row's number."""
+    """The units as the ledger has them (`old`) and as they will be (`rows`). Other arrays are by unit too.
 
-    def __init__(self, session: Session, table: Table, opted_out: Bools) -> None:
+    Attributes:
+        row: Each unit's row in the file, or −1 if it has none. A repeated id has its first.
+        problems: The rows that are set aside.
+        shared: The units that share a contact in a way that the design has not explained.
+    """
+
+    def __init__(self, session: Session, file: RosterRows) -> None:
         study = session.study
         self.session = session
-        self.table = table
         self.design = study.design
+        self.file = file
+        self.table = file.table
         self.old = study.units
-        _check_shape(table)
-        tag = self._id_tags()
-        self.unit = self._numbers(tag)
-        is_new = self.unit >= study.unit_count
-        self.added = int(is_new.sum())
+        self.history = ContactHistory(study)
+        self.problems = list(file.problems)
+
+        self.unit = self._numbers()
+        self.count = max(study.unit_count, int(self.unit.max()) + 1)
+        self.added = self.count - study.unit_count
+        self.row = np.full(self.count, -1)
+        with_id = np.flatnonzero(self.unit >= 0)[::-1]
+        self.row[self.unit[with_id]] = with_id
+        self.present = self.row >= 0
+        self.is_new = np.arange(self.count) >= study.unit_count
+        self.listed = np.pad(study.times_listed > 0, (0, self.added))
+        self.before = np.pad(self.old["standing"], (0, self.added), constant_values=Standing.SET_ASIDE)
         self.rows = {name: np.pad(self.old[name], (0, self.added)) for name in TABLES["roster"]}
-        self.rows["unit"] = np.arange(len(self.rows["unit"]))
-        self.rows["tag"][self.unit] = tag
-        self._ever_listed = np.pad(study.times_listed > 0, (0, self.added))
+        self.rows["unit"] = np.arange(self.count)
+        self.rows["tag"][self.present] = file.tag[self.row[self.present]]
 
-        eligible = np.ones(len(table), bool)
-        for column, condition in self.design.roster.eligible.items():
-            eligible &= table.meets(column, condition)
-        self._bar(opted_out, Standing.OPTED_OUT)
-        if erased := study.erased_contacts:
-            returned = contacts.holding(session.secret, contacts.own(table), erased, len(table))
-            self._bar(returned & is_new, Standing.ERASED)
+        self.contacts = self._tagged(file.contacts, self.unit)
+        self._set_standing()
+        self._set_addresses()
+        self._bar_erased()
+        self._set_strata()
+        self._set_aside_respelt_ids()
+        self.shared = self._settle_sharing()
 
-        stratum, self.new_strata = stratify(session, table)
-        self.rows["stratum"][self.unit] = stratum
-        if self.design.roster.cluster:
-            cluster = cluster_tags(session.secret, table, self.design.roster.cluster, stratum, eligible)
-            unlisted = ~self._ever_listed[self.unit]
-            self.rows["cluster"][self.unit[unlisted]] = cluster[unlisted]
+    @property
+    def standing(self) -> Ints:
+        return self.rows["standing"]
 
-        eligible &= self._set_addresses(tag, eligible & ~self._barred_rows())
-        refuse_returning(session, table, self.unit, eligible & ~self._barred_rows())
-        standing = np.full(len(self.rows["unit"]), Standing.INELIGIBLE, np.int8)
-        standing[self.unit[eligible]] = Standing.ELIGIBLE
-        self.rows["standing"] = np.where(self.rows["standing"] >= Standing.OPTED_OUT, self.rows["standing"], standing)
+    def by_unit(self, of_rows: Bools) -> Bools:
+        return np.asarray(of_rows[self.row] & self.present)
 
     def changed_rows(self) -> Rows:
         """The units that are new or differ from the ledger's."""
         known = len(self.old["unit"])
-        changed = np.ones(len(self.rows["unit"]), bool)
+        changed = np.ones(self.count, bool)
         changed[:known] = np.any([self.rows[name][:known] != self.old[name] for name in self.rows], axis=0)
         return self.rows if changed.all() else {name: column[changed] for name, column in self.rows.items()}
 
-    def _bar(self, table_rows: Bools, standing: Standing) -> None:
-        units = self.unit[table_rows]
-        self.rows["standing"][units] = np.maximum(self.rows["standing"][units], standing)
+    def changed_contacts(self) -> Rows:
+        """All contacts of each unit whose contacts differ from the ledger's."""
+        found = self.contacts.plus(self._unrecorded_contacts)
+        changed = self._checksums(found) != self._checksums(self.history.current)
+        found = found.keep(changed[found.unit])
+        return dict(found.keep(np.argsort(found.unit, kind="stable"))._asdict())
 
-    def _barred_rows(self) -> Bools:
-        """The table's rows whose units have opted out or been erased."""
-        return np.asarray(self.rows["standing"][self.unit] >= Standing.OPTED_OUT)
+    def _checksums(self, found: Tagged) -> Ints:
+        sums = np.zeros(self.count, np.int64)
+        np.add.at(sums, found.unit, found.tag.view(np.int64) + found.country)
+        return sums
 
-    def _id_tags(self) -> Words:
-        column = self.design.roster.id
-        ids = identities.normalised(self.table.text(column))
-        blank = (ids == "").to_numpy()
-        if blank.any():
-            self.table.refuse(blank, f"'{column}' is blank", "Give every row an id, or remove the row.")
-        return identities.tags(self.session.secret, ids)
+    @cached_property
+    def earlier(self) -> Table:
+        """The private copy of the roster, as it was."""
+        return read_people(self.session)
 
-    def _numbers(self, tag: Words) -> Ints:
-        """New units are numbered in the order of their tags, so the order of the file's rows decides nothing."""
-        order = np.argsort(tag)
-        same = np.flatnonzero(np.diff(tag[order]) == 0)
-        if same.size:
-            repeated = np.union1d(order[same], order[same + 1])
-            self.table.refuse(repeated, f"'{self.design.roster.id}' is repeated", "Keep one row for each id.")
+    def _numbers(self) -> Ints:
+        """Each row's unit, or −1. New ones go in the order of their tags, so the order of rows decides nothing."""
+        tag = self.file.tag
         known = self.old["tag"]
         unit = identities.locate(known, tag) if len(known) else np.full(len(tag), -1)
-        new = order[unit[order] < 0]
-        unit[new] = len(known) + np.arange(len(new))
+        new = (unit < 0) & (self.file.ids != "").to_numpy()
+        unit[new] = len(known) + np.unique(tag[new], return_inverse=True)[1]
         return unit
 
-    def _set_addresses(self, id_tag: Words, eligible: Bools) -> Bools:
-        """Record the tag that exports will name each unit by. Returns the rows that share none with a barred unit."""
-        mapping = self.design.export
-        by_address = bool(mapping.match) or mapping.kind != "text"
-        address = id_tag
-        if by_address:
-            address = self._address_tags(id_tag, eligible)
-            self._address_leavers()
-        self.rows["address"][self.unit] = address
-        barred = self.rows["standing"] >= Standing.OPTED_OUT
-        fresh = ~np.isin(address, self.rows["address"][barred]) if barred.any() else np.ones(len(address), bool)
-        erased_addresses = self.old["address"][self.old["standing"] == Standing.ERASED]
-        self._bar(np.isin(address, erased_addresses), Standing.ERASED)
-        if by_address and not self.design.roster.clustered:
-            self._refuse_shared_addresses(eligible & fresh)
-        return fresh
+    def _tagged(self, found: pd.DataFrame, unit_of_row: Ints) -> Tagged:
+        unit = unit_of_row[found.index]
+        tagged = Tagged(unit, contacts.tags(self.session.secret, found["key"]), found["country"].to_numpy())
+        return tagged.keep(unit >= 0)
 
-    def _address_tags(self, id_tag: Words, eligible: Bools) -> Words:
-        """An ineligible row may lack an address, and then keeps its id's tag."""
-        mapping = self.design.export
-        column = self.design.match_column
-        text = identities.normalised(self.table.text(column), mapping.kind, mapping.region)
-        unusable = (text == "").to_numpy()
-        if (unusable & eligible).any():
-            cause = f"'{column}' is blank or no valid {mapping.kind}"
-            if mapping.kind == "phone":
-                cause += " (numbers without a country code need export.region)"
-            self.table.refuse(unusable & eligible, cause, "Correct or remove the row.")
-        return np.where(unusable, id_tag, identities.tags(self.session.secret, text))
+    @cached_property
+    def _unrecorded_contacts(self) -> Tagged:
+        """A ledger of format 1 has no contacts, so those in the private copy stand in for them, once."""
+        roster = self.session.study.roster
+        titles = []
+        if roster and not roster.people:
+            titles = [title for title in self.file.contact_columns if title in self.earlier]
+        found = contacts.joined(contacts.in_cells(self.earlier.text(title)) for title in titles)
+        return self._tagged(found, np.arange(self.count))
 
-    def _address_leavers(self) -> None:
+    @cached_property
+    def known_contacts(self) -> Tagged:
+        return self.history.in_use.plus(self._unrecorded_contacts)
+
+    @cached_property
+    def gained_contacts(self) -> Bools:
+        """Which of `contacts` their units have never had before."""
+        ever = self.history.ever.plus(self._unrecorded_contacts)
+        if not len(ever.unit):
+            return np.ones(len(self.contacts.unit), bool)
+        pairs = pd.Series(self.contacts.tag.view(np.int64) + self.contacts.unit)
+        return np.asarray(~pairs.isin(ever.tag.view(np.int64) + ever.unit))
+
+    def _set_standing(self) -> None:
+        file = self.file
+        standing = np.where(self.by_unit(file.eligible), Standing.ELIGIBLE, Standing.INELIGIBLE)
+        unusable = file.having("id", "cell") | (file.eligible & file.having("contact", "no contact"))
+        standing[self.by_unit(unusable)] = Standing.SET_ASIDE
+        self.rows["standing"] = np.where(self.before >= Standing.OPTED_OUT, self.before, standing)
+
+    def _set_aside(self, units: Bools, flaw: Flaw, cause: str, remedy: str) -> None:
+        units = units & (self.standing == Standing.ELIGIBLE)
+        if units.any():
+            self.standing[units] = Standing.SET_ASIDE
+            self.problems.append(Problem(flaw, cause, remedy, np.sort(self.table.lines[self.row[units]])))
+
+    def _set_addresses(self) -> None:
+        """Record the tag that exports will name each unit by. A unit keeps it if its row no longer gives one."""
+        file = self.file
+        address = file.address[self.row]
+        usable = self.present & (self.before != Standing.ERASED)
+        if self.design.matches_by_address:
+            usable &= self.is_new | (address != file.tag[self.row])
+            self._address_leavers(np.flatnonzero(self.listed & ~usable))
+        self.rows["address"][usable] = address[usable]
+
+    def _address_leavers(self, units: Ints) -> None:
         """People who were invited and then left the file must still be recognised under a new mapping."""
-        folder = self.session.folder
         mapping = self.design.export
-        gone = np.setdiff1d(np.flatnonzero(self._ever_listed), self.unit, assume_unique=True)
-        if not len(gone) or not folder.people.exists():
+        if len(units) and self.design.match_column in self.earlier:
+            cells = self.earlier.keep(units).text(self.design.match_column)
+            text = identities.normalised(cells, mapping.kind, mapping.region)
+            self.rows["address"][units[text != ""]] = identities.tags(self.session.secret, text[text != ""])
+
+    def _bar_erased(self) -> None:
+        """Someone who was erased and is back under another id is erased again."""
+        study = self.session.study
+        if not (self.before == Standing.ERASED).any() or not self.added:
             return
-        people = identities.read_people(folder, gone)
-        if self.design.match_column in people:
-            text = identities.normalised(people.text(self.design.match_column), mapping.kind, mapping.region)
-            self.rows["address"][gone[text != ""]] = identities.tags(self.session.secret, text[text != ""])
+        secret = self.session.secret
+        new_rows = self.is_new[self.unit] & (self.unit >= 0)
+        found = self.file.contacts[new_rows[self.file.contacts.index]]
+        returned = contacts.holding(secret, found, study.erased_contacts, len(self.table))
+        loose_ids = identities.loosened(self.file.ids[new_rows])
+        returned[new_rows] |= study.erased_alias(contacts.tags(secret, loose_ids)) >= 0
+        self.standing[self.by_unit(returned)] = Standing.ERASED
 
-    def _refuse_shared_addresses(self, drawable: Bools) -> None:
-        """A row that can be drawn may not share its address with another such row, or with anyone ever listed."""
-        reached = self._ever_listed.copy()
-        reached[self.unit[drawable]] = True
-        shared = np.zeros(len(reached), bool)
-        shared[reached] = pd.Series(self.rows["address"][reached]).duplicated(keep=False)
-        rows = shared[self.unit] & drawable
-        if rows.any():
-            cause = f"'{self.design.match_column}' is shared with another unit, who would be contacted twice"
-            self.table.refuse(rows, cause, "Keep one.")
+    def _set_strata(self) -> None:
+        sound = self.by_unit(~self.file.having("cell"))
+        table = self.table if sound.sum() == len(self.table) else self.table.keep(np.sort(self.row[sound]))
+        unit = np.flatnonzero(sound)[np.argsort(self.row[sound])]
+        stratum, self.new_strata = stratify(self.session, table)
+        self.rows["stratum"][unit] = stratum
+        if column := self.design.roster.cluster:
+            eligible = self.standing[unit] == Standing.ELIGIBLE
+            cluster = cluster_tags(self.session.secret, table, column, stratum, eligible)
+            unlisted = ~self.listed[unit]
+            self.rows["cluster"][unit[unlisted]] = cluster[unlisted]
 
+    def _set_aside_respelt_ids(self) -> None:
+        """A row whose id is a damaged form of one that has left the file is that person."""
+        strangers = np.flatnonzero(self.present & (self.before == Standing.SET_ASIDE))
+        gone = np.flatnonzero(~self.present)
+        if not len(strangers) or not len(gone):
+            return
+        ids = self.file.ids[self.row[strangers]]
+        gone_ids = self.earlier.text_at(0)[gone]
+        respelt = identities.among(identities.loosened(ids), identities.loosened(gone_ids))
+        causes = [
+            (respelt, "an earlier id has changed its case, plus sign or leading zeros", "Restore it."),
+            (rounding.of_ids(ids, gone_ids), "an earlier id has been rounded", AS_TEXT),
+        ]
+        for found, cause, remedy in causes:
+            self._set_aside(np.isin(self.rows["unit"], strangers[found]), "again", cause, remedy)
 
-def _check_shape(table: Table) -> None:
-    if not 0 < len(table) <= MAX_UNITS:
-        raise InputError(f"{table.name} has {len(table):,} rows; a roster has from 1 to {MAX_UNITS:,}.")
-    for title in filter(None, table.header):
-        table.position(title)  # refuses a title that two different columns have
-        if plain(title) in LOGGED:
-            raise InputError(f"{table.name} has a column '{title}', which the lists need for their own.", "Rename it.")
+    def _settle_sharing(self) -> Bools:
+        """Form households, and set aside whoever would be contacted twice."""
+        roster = self.design.roster
+        spent = self.listed | (self.standing >= Standing.OPTED_OUT)
+        links = self.contacts.plus(self.known_contacts.keep(spent[self.known_contacts.unit]))
+        by_address = self._address_links(self.present | spent)
+        group = sharing.linked(links.plus(by_address), self.count)
+        if roster.shared == "household" and not roster.cluster:
+            self._form_households(group)
+        shared = sharing.in_company(group)
+        if roster.clustered:
+            shared &= sharing.straddling(group, self.rows["cluster"])
+        if not sharing.in_company(group).any():
+            return shared
+
+        if roster.shared == "separate":
+            self._set_aside_returning(spent)
+            group = np.arange(self.count) if roster.clustered else sharing.linked(by_address, self.count)
+        person = sharing.persons(roster, group, self.rows["cluster"], self._names)
+        was_eligible = self.before == Standing.ELIGIBLE
+        extra = sharing.superfluous(
+            person, self.standing, present=self.present, listed=self.listed, was_eligible=was_eligible
+        )
+        could_be_drawn = np.bincount(group, self.standing == Standing.ELIGIBLE, self.count)[group] > 0
+        cause = "the same address or number is, or was, on the roster under another id"
+        self._set_aside(extra, "again", cause, "Keep one row for each person, under their first id.")
+        return np.asarray(shared & self.present & could_be_drawn)
+
+    def _address_links(self, units: Bools) -> Tagged:
+        """Exports cannot tell apart units that they name alike."""
+        unit = np.flatnonzero(units & self.design.matches_by_address)
+        return Tagged(unit, self.rows["address"][unit], np.full(len(unit), UNKNOWN_COUNTRY))
+
+    def _form_households(self, group: Ints) -> None:
+        """A household is in the stratum of its lowest eligible member."""
+        cluster = sharing.household_tags(group, self.rows["tag"], self.rows["cluster"], self.listed)
+        self.rows["cluster"] = cluster
+        eligible = np.flatnonzero(self.standing == Standing.ELIGIBLE)
+        stratum = pd.Series(self.rows["stratum"][eligible])
+        self.rows["stratum"][eligible] = stratum.groupby(cluster[eligible], sort=False).transform("first")
+
+    def _set_aside_returning(self, spent: Bools) -> None:
+        """Separate units may share a phone. An address that comes again, or a number that moves, is a person."""
+        of_spent = self.known_contacts.keep(spent[self.known_contacts.unit])
+        still_theirs = self.contacts.keep(spent[self.contacts.unit] & ~self.gained_contacts)
+        is_email = self.file.contacts["key"].str.contains("@", regex=False).to_numpy()
+        is_email = is_email[self.unit[self.file.contacts.index] >= 0]
+        suspect = self.gained_contacts | ((self.before == Standing.SET_ASIDE) & ~spent)[self.contacts.unit]
+        taken = sharing.among(self.contacts, of_spent) & (is_email | ~sharing.among(self.contacts, still_theirs))
+        returning = np.isin(self.rows["unit"], self.contacts.unit[suspect & taken])
+        cause = "this address or number was that of someone who has been invited or has opted out, under another id"
+        self._set_aside(returning, "again", cause, "Restore their id, or remove the row.")
+
+    def _names(self, units: Ints) -> pd.Series:
+        names = pd.Series([""] * len(units), dtype="str")
+        here = self.present[units]
+        names[here] = columns.names(self.table.keep(self.row[units[here]])).to_numpy()
+        if not here.all():
+            names[~here] = columns.names(self.earlier.keep(units[~here])).to_numpy()
+        return names

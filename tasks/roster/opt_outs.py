@@ -1,115 +1,156 @@
-"""Whom an opt-out file names. It may have any layout, and no row of it is passed over without a word."""
+"""Bring the opt-outs into the ledger, in memory.
+
+Someone who opts out or is erased bars their contacts for good, and with them everyone who shares one. An entry that is
+on no roster is remembered too, so it holds for someone who joins later even if the file is lost by then.
+"""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from fieldwave.design.errors import InputError
-from fieldwave.methods.arrays import Bools, Ints
-from fieldwave.storage.people import contacts, identities
-from fieldwave.storage.people.identities import among
+from fieldwave.design.errors import Held, InputError
+from fieldwave.design.messages import counted, numbered
+from fieldwave.design.phrases import Phrase
+from fieldwave.methods.arrays import Bools
+from fieldwave.storage.files import read_bytes, sha256
+from fieldwave.storage.ledger.chain import TABLES
+from fieldwave.storage.ledger.entries import Erased, OptOutsRead, RosterRead
+from fieldwave.storage.people.opt_out_files import is_plainly_named, opt_out_files
 from fieldwave.storage.tables.grids import read_grids
-from fieldwave.storage.tables.headers import HEADER_LINES
-from fieldwave.storage.tables.table import Table, plain
-
-_ADDRESS = r"([\w.+'-]+@[\w-]+(?:\.[\w-]+)+)"
-_WORD_WITH_DIGIT = r"^\S*\d\S*$"
-
-
-def opted_out(roster: Table, id_column: str, data: bytes, name: str) -> tuple[Bools, Ints]:
-    """The roster's rows that the file names, by id, address or number, and the file's lines that name nobody."""
-    roster_ids = identities.loosened(roster.text(id_column))
-    roster_contacts = contacts.own(roster)["key"]
-    out = np.zeros(len(roster), bool)
-    unmatched: list[Ints] = [np.empty(0, np.int64)]
-    for sheet in read_grids(data, name):
-        named, lines = _match(sheet, id_column, roster_ids, roster_contacts)
-        out |= named
-        unmatched.append(lines)
-    return out, np.concatenate(unmatched)
+from fieldwave.storage.tables.table import Table
+from fieldwave.study.contacts import BARRED, NO_CONTACT, Tagged
+from fieldwave.study.session import Session
+from fieldwave.study.state import Standing
+from fieldwave.tasks.roster import sharing
+from fieldwave.tasks.roster.doubts import CONFIRM, SHOWN_LINES, at_lines, few
+from fieldwave.tasks.roster.opt_out_match import Directory, Match
+from fieldwave.tasks.roster.opt_out_sheet import Known, Sheet
 
 
-def _match(sheet: Table, id_column: str, roster_ids: pd.Series, roster_contacts: pd.Series) -> tuple[Bools, Ints]:
-    """`opted_out` for one sheet. The roster's ids and contact keys are indexed by its rows."""
-    sheet_contacts = _contacts(sheet)
-    sheet_ids, titled = named_ids(sheet, id_column)
-    filled = _filled_cells(_columns(sheet))
-    is_table = (filled > 1).sum() > 1  # several rows of several cells, so not a bare list of ids
-    if is_table and not titled and sheet_contacts.empty:
-        raise InputError(
-            f"{sheet.name} has no column '{id_column}', and no email address or phone number.",
-            f"Put '{id_column}' at the top of the column of ids.",
-        )
+class OptOuts:
+    """The study's opt-out files as they are now."""
 
-    shared = roster_contacts[among(roster_contacts, sheet_contacts)]
-    by_contact = _rows(sheet, sheet_contacts.index[among(sheet_contacts, roster_contacts)])
-    by_id = among(sheet_ids, roster_ids)
-    if titled:
-        same_person = _with_ids(sheet_contacts, sheet_ids).isin(_with_ids(shared, roster_ids))
-        agreed = _rows(sheet, sheet_contacts.index[same_person])
-        torn = by_contact & by_id & ~agreed
-        if torn.any():
-            cause = f"'{id_column}' and the address name different people"
-            sheet.refuse(torn, cause, "Remove the column that is not ours.")
-    named = np.zeros(len(roster_ids), bool)
-    named[shared.index] = True
-    named |= among(roster_ids, sheet_ids)
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.holds: list[InputError] = []
+        self._confirmed: list[Held] | None = None
+        self._files = {path: read_bytes(path) for path in opt_out_files(session.folder, session.design.roster)}
+        ledger = session.ledger
+        state = [sorted(map(sha256, self._files.values())), len(ledger.of(RosterRead)), len(ledger.of(Erased))]
+        self._fingerprint = sha256(json.dumps(state).encode())
 
-    # Titles and the header end at the first row that has a contact or what looks like an id.
-    id_pattern = r"." if titled else _WORD_WITH_DIGIT
-    like_an_id = sheet_ids.str.contains(id_pattern).to_numpy()
-    names_someone = _rows(sheet, sheet_contacts.index) | by_id | like_an_id
-    below_header = np.maximum.accumulate(names_someone)
-    unmatched = below_header & (filled > 0) & ~by_contact & ~by_id
-    return named, sheet.lines[unmatched]
+    @property
+    def are_recorded(self) -> bool:
+        readings = self.session.ledger.of(OptOutsRead)
+        if readings:
+            return readings[-1].body.fingerprint == self._fingerprint
+        return not self._files and not (self.session.study.units["standing"] >= Standing.OPTED_OUT).any()
+
+    def record(self, people: Table, confirmed: list[Held] | None) -> int:
+        """Bar everyone who is surely named, and put the doubts in `holds`. Returns how many are newly barred.
+
+        If `confirmed` is a list, the doubts that a person's word can settle go there instead.
+        """
+        self._confirmed = confirmed
+        session = self.session
+        standing = session.study.units["standing"]
+        directory = Directory(session, Known(people, session.design.roster.id))
+        matches = [match for path in self._files for match in self._matches(path, directory)]
+        earlier = session.ledger.of(OptOutsRead)
+        said_no = standing >= (Standing.ERASED if earlier else Standing.OPTED_OUT)
+        for match in matches:
+            said_no[match.units] = True
+
+        in_use = directory.history.in_use
+        remembered = directory.history.barred
+        to_bar = in_use.keep(said_no[in_use.unit]).plus(*(match.contacts for match in matches))
+        barred = said_no | (standing >= Standing.OPTED_OUT) | _with_barred_id(directory)
+        barred[in_use.unit[sharing.among(in_use, to_bar.plus(remembered))]] = True
+        ids = directory.known.ids[said_no & (standing < Standing.ERASED)]
+        to_bar = to_bar.plus(directory.barring(ids), *self._judge(matches, barred))
+
+        newly = np.flatnonzero(barred & (standing < Standing.OPTED_OUT))
+        rows = {name: session.study.units[name][newly] for name in TABLES["roster"]}
+        rows["standing"] = np.full(len(newly), Standing.OPTED_OUT)
+        new_tags = _not_yet(to_bar, remembered)
+        if len(newly) or len(new_tags.tag) or not self.holds:
+            body = OptOutsRead(fingerprint="" if self.holds else self._fingerprint, remarks=self._remarks(matches))
+            session.append(body, roster=rows, contacts=new_tags._asdict())
+        return len(newly)
+
+    def _matches(self, path: Path, directory: Directory) -> list[Match]:
+        try:
+            sheets = read_grids(self._files[path], self._name(path)) if self._files[path].strip() else []
+        except InputError as error:
+            self.holds.append(error.in_context(after=self._renaming(path)))
+            return []
+        matches = [Match(Sheet(sheet, directory.known), directory) for sheet in sheets if len(sheet)]
+        standing = self.session.study.units["standing"]
+        newly = sum(int((standing[match.units] < Standing.OPTED_OUT).sum()) for match in matches)
+        if self._renaming(path) and newly > few(len(standing)):
+            cause = f"{self._name(path)} is named like a list of opt-outs, and would bar {newly:,} people for good."
+            if not self._passes(Held(cause, Phrase("If it is one, run ", CONFIRM, ".", self._renaming(path)))):
+                return []
+        return matches
+
+    def _passes(self, doubt: Held) -> bool:
+        if self._confirmed is None:
+            self.holds.append(doubt)
+            return False
+        self._confirmed.append(doubt)
+        return True
+
+    def _name(self, path: Path) -> str:
+        root = self.session.folder.root
+        return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+
+    def _renaming(self, path: Path) -> str:
+        """What to say of a file that may have been taken for an opt-out list by mistake."""
+        declared = path == self.session.folder.root / self.session.design.roster.opt_out_file
+        return "" if declared or is_plainly_named(path) else " If it is no list of opt-outs, rename it."
+
+    def _judge(self, matches: list[Match], barred: Bools) -> Iterator[Tagged]:
+        """Note each fault as a hold, or else yield what has been confirmed."""
+        for match in matches:
+            table = match.sheet.table
+            for fault in match.faults(barred):
+                cause = f"{at_lines(table.name, table.word, table.lines[fault.rows])}: {fault.cause}."
+                seen = table.keep(np.flatnonzero(fault.rows)[:SHOWN_LINES]).as_text().agg(" ".join, axis=1).str.strip()
+                if fault.keys is None:
+                    remedy = fault.remedy + self._renaming(self.session.folder.root / table.name)
+                    self.holds.append(InputError(cause, remedy, seen=seen))
+                    continue
+                otherwise = Phrase(fault.remedy, " If it is nobody on the roster, run ", CONFIRM, ".")
+                if self._passes(Held(cause, otherwise, seen=seen)):
+                    yield match.directory.barring(fault.keys)
+
+    def _remarks(self, matches: list[Match]) -> list[str]:
+        remarks = []
+        for match in matches:
+            table = match.sheet.table
+            if lines := table.lines[match.strangers].tolist():
+                place = numbered(table.word, lines[:SHOWN_LINES], len(lines))
+                remarks.append(
+                    f"Nobody on the roster matches {counted(len(lines), 'row')} of {table.name}. Check {place}."
+                )
+        return remarks
 
 
-def _with_ids(keys: pd.Series, ids: pd.Series) -> pd.MultiIndex:
-    """Each contact key, paired with the id in its row."""
-    return pd.MultiIndex.from_arrays([ids[keys.index], keys])
+def _with_barred_id(directory: Directory) -> Bools:
+    """Units whose id was in an opt-out file before they were on the roster."""
+    remembered = directory.history.barred
+    tags = remembered.tag[remembered.country == NO_CONTACT]
+    if not len(tags):
+        return np.zeros(len(directory.known.ids), bool)
+    return np.isin(directory.barring(directory.known.ids).tag, tags)
 
 
-def _rows(sheet: Table, positions: pd.Index) -> Bools:
-    """True for the sheet's rows at these positions."""
-    return np.bincount(positions.to_numpy(np.int64), minlength=len(sheet)) > 0
-
-
-def _columns(sheet: Table) -> list[pd.Series]:
-    return [column.str.strip() for column in sheet.text_columns()]
-
-
-def _filled_cells(columns: list[pd.Series]) -> Ints:
-    """How many cells of each row are not blank."""
-    filled = [column != "" for column in columns]
-    return np.asarray(np.sum(filled, axis=0))
-
-
-def _contacts(sheet: Table) -> pd.Series:
-    """The contact keys, indexed by row. Addresses count inside other text too, as in `Name <address>`."""
-    found = contacts.anywhere(sheet)["key"]
-    inside = found.str.findall(_ADDRESS).explode().dropna()
-    return pd.concat([found, inside.astype("str")])
-
-
-def named_ids(sheet: Table, id_column: str) -> tuple[pd.Series, bool]:
-    """What may be an id in each row, and whether a title says so. Without one, it is the row's first cell."""
-    if id_column in sheet:
-        return identities.loosened(sheet.text(id_column)), True
-    columns = _columns(sheet)
-    for column in columns:
-        is_title = column[:HEADER_LINES].map(plain) == plain(id_column)
-        if is_title.any():
-            below_title = column.mask(column.index <= is_title.idxmax(), "")
-            return identities.loosened(below_title), True
-    return identities.loosened(_untitled_ids(columns, len(sheet))), False
-
-
-def _untitled_ids(columns: list[pd.Series], rows: int) -> pd.Series:
-    """The first column that is not empty. Beside contacts it could be numbering the rows, so only lone cells count."""
-    used = [column for column in columns if (column != "").any()]
-    if not used:
-        return pd.Series([""] * rows, dtype="str")
-    first, *others = used
-    beside_contacts = any(len(contacts.in_cells(column)) for column in others)
-    if beside_contacts:
-        return first.where(_filled_cells(columns) == 1, "")
-    return first
+def _not_yet(found: Tagged, remembered: Tagged) -> Tagged:
+    """Those that the ledger lacks, once each and in an order that tells nothing."""
+    both = remembered.plus(found)
+    is_new = ~pd.DataFrame({"tag": both.tag, "country": both.country}).duplicated().to_numpy()
+    new = found.keep(is_new[len(remembered.tag) :])
+    return new._replace(unit=np.full(len(new.tag), BARRED)).keep(np.argsort(new.tag))

@@ -1,4 +1,4 @@
-"""The private copy of the roster, which has a row for every unit that was ever on it."""
+"""What a roster leaves in private/: its copy, with a row for every unit that was ever on it, and what was set aside."""
 
 import numpy as np
 import pandas as pd
@@ -10,22 +10,29 @@ from fieldwave.tasks.roster.diff import RosterDiff
 
 
 def people_after(diff: RosterDiff) -> pd.DataFrame:
-    """By unit number: each row from the file, or else as it last was. Erased people keep only a placeholder."""
-    folder = diff.session.folder
+    """Each unit's row from the file, or as it last was if it is gone or damaged. The erased are placeholders."""
     id_column = diff.design.roster.id
     people = _id_first(diff.table, id_column)
-    gone = np.setdiff1d(diff.old["unit"], diff.unit, assume_unique=True)
-    if len(gone):
-        earlier = identities.read_people(folder, gone).as_text() if folder.people.exists() else pd.DataFrame(index=gone)
-        people = pd.concat([people, earlier.reindex(columns=people.columns, fill_value="").astype("str")])
-    row_of_unit = np.empty(len(people), np.int64)
-    row_of_unit[np.concatenate([diff.unit, gone])] = np.arange(len(people))
-    people = people.take(row_of_unit).reset_index(drop=True)
-    erased = diff.rows["standing"] == Standing.ERASED
+    damaged = diff.by_unit(diff.file.having("id", "cell", "contact", "no contact"))
+    kept = np.flatnonzero(~diff.present | (damaged & ~diff.is_new))
+    row = diff.row.copy()
+    if len(kept):
+        earlier = diff.earlier.keep(kept).as_text().reindex(columns=people.columns, fill_value="").astype("str")
+        replaceable = (earlier[id_column] == "").to_numpy() & diff.present[kept]  # the earlier copy is lost
+        row[kept] = np.where(replaceable, row[kept], len(people) + np.arange(len(kept)))
+        people = pd.concat([people, earlier])
+    people = people.take(row).reset_index(drop=True)
+    erased = diff.standing == Standing.ERASED
     if erased.any():
         people.loc[erased] = ""
         people.loc[erased, id_column] = [identities.placeholder(tag) for tag in diff.rows["tag"][erased]]
     return people
+
+
+def set_aside_rows(diff: RosterDiff) -> pd.DataFrame:
+    """Every line that is set aside, with the cause."""
+    parts = [pd.DataFrame({diff.table.word: problem.lines, "cause": problem.cause}) for problem in diff.problems]
+    return pd.concat(parts).sort_values(diff.table.word)
 
 
 def _id_first(table: Table, id_column: str) -> pd.DataFrame:

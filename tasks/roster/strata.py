@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.design.messages import suggest
 from fieldwave.design.model import MAX_STRATA, Design
-from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.ledger.entries import Stratum
 from fieldwave.storage.people import identities
@@ -32,8 +31,9 @@ def stratify(session: Session, table: Table) -> tuple[Ints, list[Stratum]]:
 
     descriptions = []
     barred = []
-    for row, labels in zip(first_rows, cells.iloc[first_rows].to_numpy().tolist(), strict=True):
-        arms = _barred_arms(design, table, labels.pop(), row) if roster.unavailable else []
+    for labels in cells.iloc[first_rows].to_numpy().tolist():
+        named = _named_arms(labels.pop()) if roster.unavailable else set()
+        arms = [arm for arm in design.arms if arm.casefold() in named]
         barred.append(arms)
         descriptions.append(json.dumps([labels, arms]))
     tags = [f"{tag:016x}" for tag in identities.tags(session.secret, pd.Series(descriptions, dtype="str"), "stratum")]
@@ -47,16 +47,17 @@ def stratify(session: Session, table: Table) -> tuple[Ints, list[Stratum]]:
     return np.array([number[tag] for tag in tags])[group], new
 
 
-def _barred_arms(design: Design, table: Table, cell: str, row: int) -> list[str]:
-    """The arms that a cell of the `unavailable` column lists, in the design's order."""
-    names = {name.strip().casefold() for name in cell.replace("|", ";").split(";")} - {""}
-    arms = {arm.casefold(): arm for arm in design.arms}
-    if unknown := names - arms.keys():
-        cause = f"'{design.roster.unavailable}' names an unknown arm; separate arms with semicolons"
-        table.refuse([row], cause, suggest("", design.arms), seen=unknown)
-    if names >= {arm.casefold() for arm in design.active}:
-        table.refuse([row], "this unit can be given no arm at all", "Remove it, or make it ineligible.")
-    return [arm for folded, arm in arms.items() if folded in names]
+def _named_arms(cell: str) -> set[str]:
+    return {name.strip().casefold() for name in cell.replace("|", ";").split(";")} - {""}
+
+
+def open_arm_counts(design: Design, table: Table, column: str) -> Floats:
+    """How many active arms each row's cell of unavailable arms leaves it; NaN if the cell names an unknown arm."""
+    known = {arm.casefold() for arm in design.arms}
+    active = {arm.casefold() for arm in design.active}
+    codes, cells = table.distinct(column)
+    counts = [len(active - named) if named <= known else np.nan for named in map(_named_arms, cells)]
+    return np.array(counts, float)[codes]
 
 
 def cluster_tags(secret: bytes, table: Table, column: str, stratum: Ints, eligible: Bools) -> Words:

@@ -1,105 +1,90 @@
 """Bring the roster file and the opt-outs into the ledger."""
 
-import json
-from collections.abc import Iterable
+from contextlib import suppress
 
-import numpy as np
-
-from fieldwave.design.errors import InputError, MissingColumns
-from fieldwave.design.exchange import ROSTER_ID
-from fieldwave.design.model import Design
-from fieldwave.storage.files import read_bytes, sha256
-from fieldwave.storage.ledger.entries import RosterRead
-from fieldwave.storage.people import identities
-from fieldwave.storage.tables.covariates import encode, fit_codebook
-from fieldwave.storage.tables.readers import read_table
-from fieldwave.storage.tables.table import Table
+from fieldwave.design.errors import Held, InputError
+from fieldwave.storage.ledger.entries import Confirmed
+from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Study
 from fieldwave.tasks.kinds import kind_of
-from fieldwave.tasks.roster.diff import RosterDiff
-from fieldwave.tasks.roster.opt_outs import opted_out
-from fieldwave.tasks.roster.people import people_after
-
-UNMATCHED_LINES = 5
+from fieldwave.tasks.roster.opt_outs import OptOuts
+from fieldwave.tasks.roster.read import read_roster
 
 
-def update_roster(session: Session, *, save: bool = True) -> list[str]:
-    """The file is the current list: new ids are added, and people who have left it are no longer drawn."""
-    design = session.design
-    path = session.folder.root / design.roster.file
-    opt_out_path = session.folder.root / design.roster.opt_out_file
-    data = read_bytes(path)
-    opt_outs = read_bytes(opt_out_path) if design.roster.opt_outs or opt_out_path.exists() else b""
-    fingerprint = _fingerprint(session.study, data, opt_outs)
-    earlier = session.ledger.of(RosterRead)
-    if earlier and earlier[-1].body.fingerprint == fingerprint and session.folder.people.exists():
-        return []
+def update_roster(session: Session) -> list[str]:
+    """Returns what to say of the changes. Raises InputError if no list may be written, and then commits nothing."""
+    notes = _read_all(session, None)
+    if session.started:
+        _commit(session)
+    return notes
 
-    table = _read_roster(design, data, str(path))
-    del data  # a large roster's bytes need not stay in memory
-    out = np.zeros(len(table), bool)
-    unmatched = np.empty(0, int)
-    if opt_outs.strip():
-        out, unmatched = opted_out(table, design.roster.id, opt_outs, str(opt_out_path))
-    diff = RosterDiff(session, table, out)
-    before_wave_one = not session.study.all_waves
-    body = RosterRead(
-        fingerprint=fingerprint,
-        strata=diff.new_strata,
-        added=diff.added,
-        unmatched=len(unmatched),
-        unmatched_lines=unmatched[:UNMATCHED_LINES].tolist(),
-        codebook=fit_codebook(table, design.roster.covariates) if before_wave_one else None,
-    )
-    session.append(body, roster=diff.changed_rows())
 
+def confirm_roster(session: Session, entry: Confirmed) -> list[str]:
+    """Like `update_roster`, accepting whatever only needs a person's word."""
+    confirmed: list[Held] = []
+    notes = _read_all(session, confirmed)
+    if not confirmed:
+        raise InputError("Nothing in the roster or the opt-outs waits to be confirmed.")
+    session.append(entry)
+    _commit(session)
+    return [f"Confirmed: {doubt.cause}" for doubt in confirmed] + notes + session.study.roster_warnings
+
+
+def _read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
+    """If `confirmed` is a list, each doubt is added to it in place of being raised."""
+    before = session.study
+    changed = read_roster(session, save=True, confirmed=confirmed)
+    opt_outs = OptOuts(session)
+    if not opt_outs.are_recorded:
+        changed |= bool(opt_outs.record(read_people(session), confirmed))
+    if opt_outs.holds:
+        raise opt_outs.holds[0]
     study = session.study
-    kind = kind_of(design)
-    kind.check_covariates(study, encode(table, study.roster_covariates))  # a bad cell's line is known only now
-    pool = kind.pool(study)
-    if before_wave_one:
-        _require_enough(design, len(study.leaders(pool)[0]), table.name)
-    if save:
-        identities.write_people(session.folder, people_after(diff))
-        if session.started:
-            session.commit()
-    note = f"Roster: {diff.added:,} added, {len(pool):,} available"
-    if barred := int((diff.rows["standing"][diff.unit] >= Standing.OPTED_OUT).sum()):
+    if changed and not study.all_waves:
+        _require_enough(study)
+    return ([_summary(before, study)] if changed else []) + _about_contacts(before, study)
+
+
+def _commit(session: Session) -> None:
+    session.commit()
+    session.folder.hold.unlink(missing_ok=True)
+
+
+def record_sure_opt_outs(session: Session) -> None:
+    """While the lists are held, commit the opt-outs that leave no doubt, against the roster as it was last read."""
+    with suppress(InputError):
+        opt_outs = OptOuts(session)
+        if not opt_outs.are_recorded:
+            opt_outs.record(read_people(session), None)
+    session.commit()
+
+
+def _summary(before: Study, study: Study) -> str:
+    added = study.unit_count - before.unit_count
+    note = f"Roster: {added:,} added, {len(kind_of(study.design).pool(study)):,} available"
+    if barred := int((study.units["standing"] >= Standing.OPTED_OUT).sum()):
         note += f", {barred:,} opted out or erased"
-    return [f"{note}."]
+    return f"{note}."
 
 
-def _fingerprint(study: Study, roster: bytes, opt_outs: bytes) -> str:
-    """The design counts as it was stored, so that a new release does not read an unchanged roster again."""
-    return sha256(json.dumps([sha256(roster), sha256(opt_outs), study.design_entry.stored["design"]]).encode())
+def _about_contacts(before: Study, study: Study) -> list[str]:
+    """Which columns were inferred: until wave 1, and whenever they change."""
+    titles = study.roster.contact_columns if study.roster else []
+    unchanged = before.roster is not None and before.roster.contact_columns == titles
+    if study.design.roster.contacts is not None or (unchanged and study.all_waves):
+        return []
+    if not titles:
+        return ["No column looks like email addresses or phone numbers. If one is, list it in roster.contacts."]
+    named = ", ".join(f"'{title}'" for title in titles)
+    return [f"People's contacts are taken to be in {named}. To choose other columns, list them in roster.contacts."]
 
 
-def _read_roster(design: Design, data: bytes, name: str) -> Table:
-    roster = design.roster
-    columns_by_key: dict[str, Iterable[str | None]] = {
-        "export.match": [design.export.match],
-        "lists.columns": design.lists.columns.values(),
-        "roster.cluster": [roster.cluster],
-        "roster.unavailable": [roster.unavailable],
-        "roster.eligible": roster.eligible,
-        "roster.covariates": roster.covariates,
-        "roster.strata": roster.strata,
-    }
-    needed = [column for columns in columns_by_key.values() for column in columns if column and column != ROSTER_ID]
-    try:
-        return read_table(data, name, [roster.id, *needed])
-    except MissingColumns as error:
-        keys = [key for key, columns in columns_by_key.items() if set(columns) & set(error.columns)]
-        if not keys:
-            raise
-        raise error.in_context(after=f" If it has another name, set {' and '.join(keys)} in experiment.yaml.") from None
-
-
-def _require_enough(design: Design, eligible: int, name: str) -> None:
-    """`eligible` counts what is randomized: units or clusters."""
-    roster = design.roster
-    sizes = design.waves.sizes
+def _require_enough(study: Study) -> None:
+    """Of what is randomized: units or clusters."""
+    roster = study.design.roster
+    sizes = study.design.waves.sizes
+    eligible = len(study.leaders(kind_of(study.design).pool(study))[0])
     needed = sum(sizes[:-1]) + 1
     if roster.top_ups:
         needed = sizes[0]
@@ -107,9 +92,10 @@ def _require_enough(design: Design, eligible: int, name: str) -> None:
         before_any_return = sum(sizes[: roster.repeat.rest + 1])
         needed = max(before_any_return, -(-needed // roster.repeat.max_contacts))
     if eligible < needed:
-        noun = "clusters" if roster.cluster else "units"
-        raise InputError(
-            f"{name} has too few units: {eligible:,} eligible {noun} for {len(sizes)} waves that take {sum(sizes):,} "
-            "(only the last may be short).",
-            "Add rows, plan smaller or fewer waves, or set roster.top_ups: yes if more will come.",
+        noun = "clusters" if roster.cluster else "households" if roster.clustered else "units"
+        cause = (
+            f"{roster.file} has too few units: {eligible:,} eligible {noun} for {len(sizes)} waves that take "
+            f"{sum(sizes):,} (only the last may be short)."
         )
+        remedy = "Add rows, plan smaller or fewer waves, or set roster.top_ups: yes if more will come."
+        raise InputError(" ".join([cause, *study.roster_warnings]), remedy)

@@ -11,9 +11,9 @@ from fieldwave.methods.draw.arms import draw_arms, sample_members
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.methods.policies.cohorts import Cohort, Notes
 from fieldwave.storage.ledger.entries import WaveDrawn
-from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode
 from fieldwave.study.history import history, open_arms, own_past, running_statistics
+from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 from fieldwave.tasks.waves.due import pool_of
@@ -77,7 +77,7 @@ def draw_members(session: Session, *, reuse: bool) -> Draft:
     members = choose_members(study, key)
     codes = np.empty((len(members), 0), np.int8)
     if study.roster_covariates:
-        codes = encode(identities.read_people(session.folder, members), study.roster_covariates)
+        codes = encode(read_people(session, members), study.roster_covariates)
     if study.codebook != study.roster_covariates:
         codes = np.hstack([codes, own_past(study, members)])
     if reuse:

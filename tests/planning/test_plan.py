@@ -17,7 +17,7 @@ from fieldwave.methods.simulation.studies import Truth, clustered, simulate
 from fieldwave.planning.tables import size_table
 from fieldwave.storage.ledger.entries import WaveClosed
 from fieldwave.study.session import Session
-from fieldwave.tasks.roster.update import update_roster
+from fieldwave.tasks.roster.read import read_roster
 from fieldwave.tasks.waves import assign
 from tests.support.field import cli, strict_json
 from tests.support.logs import log
@@ -100,7 +100,7 @@ def test_the_simulator_and_the_wave_pipeline_agree_in_distribution(field, monkey
     for _ in range(300):
         (study.root / "secret.key").write_text(random.bytes(32).hex())
         session = Session(study.root)
-        update_roster(session, save=False)
+        read_roster(session, save=False, confirmed=None)
         for wave in (1, 2, 3):
             draft = assign.draw_members(session, reuse=False)
             assign.assign_arms(session, draft, assign.update_posteriors(session, draft))

@@ -90,6 +90,17 @@ class Field:
     def run(self, now=None):
         return fieldwave.run(self.root, now=now)
 
+    def step(self, now=None):
+        """Like `run`, without Prefect and the report."""
+        from tests.support.steps import run_directly
+
+        return run_directly(self.root, now)
+
+    def sent(self, wave):
+        """All rows of the wave's files for the field, with each file's name as `file`."""
+        paths = sorted(self.list_path(wave).parent.glob("send/*.csv"))
+        return pd.concat(pd.read_csv(path, dtype=str, keep_default_na=False).assign(file=path.name) for path in paths)
+
     @property
     def study(self):
         return Session(self.root).study

@@ -1,15 +1,17 @@
-"""Opt-out lists as people keep them, and what erasure does to them and to other loose files."""
+"""Opt-out lists as people keep them. Each entry bars the right people, or holds the lists and is named by its line."""
 
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import fieldwave
 from fieldwave.study.state import Standing
-from tests.support.field import people, traces
+from tests.support.field import people
 
 A, B, C = (f"person.{number}@example.org" for number in (1, 2, 3))
+THREE = {"00001", "00002", "00003"}
 
 
 def workbook(**sheets):
@@ -19,23 +21,11 @@ def workbook(**sheets):
     return sink.getvalue()
 
 
-LISTS = {
-    "a note under no title.csv": f"email,\n{A},\n{B},phoned us\n{C},\n",
-    "a note with commas.csv": f"email;note\n{A};\n{B};\n{C};angry, moved, do not call\n",
-    "a title.csv": f"Opt-outs\n\nname,email\nx,{A}\ny,{B}\nz,{C}\n",
-    "ids under a title.csv": "Opt-outs 2027\nwhy;ID\nx;1\ny;00002\n;3\n",
-    "ids alone.csv": "00001\n2\n  \n3\n",
-    "an address, then ids.csv": f"{A}\n2\n3,moved\n",
-    "pasted.csv": f"Someone <{A.upper()}>\n\u202a+91 98765 00002\u202c\nmailto:{C}\n",
-    "numbered rows.csv": f"7,{A}\n8,{B}\n9,{C}\n",
-    "two sheets.xlsx": workbook(Jan=[["email"], [A], [B]], Feb=[["id"], [3]]),
-    "records.jsonl": f'{{"id": "00001"}}\n{{"id": 2}}\n{{"email": "{C}"}}\n',
-}
-
-
-def registered(field, name, content):
-    study = field(units=people(40), waves={"count": 1, "size": 30}, roster={"opt_outs": name})
-    (study.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+def registered(field, files, units=None, **roster):
+    study = field(units=people(40) if units is None else units, waves={"count": 1, "size": 10}, roster=roster)
+    for name, content in files.items():
+        (study.root / name).parent.mkdir(exist_ok=True)
+        (study.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     fieldwave.register(study.root)
     return study
 
@@ -45,49 +35,206 @@ def barred(study):
     return set(ids[study.study.units["standing"] == Standing.OPTED_OUT])
 
 
+def lettered(count=40):
+    return people(count).assign(id=[f"u{number:02d}" for number in range(count)])
+
+
+LISTS = {
+    "a note under no title.csv": f"email,\n{A},\n{B},phoned us\n{C},\n",
+    "a note with commas.csv": f"email;note\n{A};\n{B};\n{C};angry, moved, do not call\n",
+    "a title.csv": f"Our list for the spring\n\nname,email\nx,{A}\ny,{B}\nz,{C}\n",
+    "a title alone.csv": "Do not contact (March 2027)\n00001\n00002\n00003\n",
+    "ids under a title.csv": "Opt-outs 2027\nwhy;ID\nx;1\ny;00002\n;3\n",
+    "ids alone.csv": "00001\n2\n  \n3\n",
+    "ids on one line.csv": "1, 2, 3\n",
+    "ids with spaces between.csv": "00001 00002\n00003\n",
+    "ids beyond their column.csv": "id\n00001, 00002; 00003\n",
+    "an address, then ids.csv": f"{A}\n2\n3,moved\n",
+    "addresses on one line.csv": f"{A}; {B} {C}\n",
+    "pasted.csv": f"Someone <{A.upper()}>\n\u202a+91 98765 00002\u202c\nmailto:{C}\n",
+    "numbers with notes.csv": "+91 98765 00001 (said stop)\n098765-00002 on 2027-03-01 09:00\ntel: ९८७६५००००३\n",
+    "numbers without a plus.csv": "Telefon\n919876500001\n9876500002.0\n00919876500003\n",
+    "numbered rows.csv": f"7,{A}\n8,{B}\n9,{C}\n",
+    "other columns.csv": f"email,wave,ticket,by\n{A},4,123456789012,y\n{B},5,,x\n{C},6,,x\n",
+    "two lists pasted together.csv": f"id,email\n1,{A}\nid,email\n2,\n,{C}\n",
+    "two sheets.xlsx": workbook(Jan=[["email"], [A], [B]], Feb=[["id"], [3]]),
+    "records.jsonl": f'{{"id": "00001"}}\n{{"id": 2}}\n{{"email": "{C}"}}\n',
+}
+
+
 @pytest.mark.parametrize("name", LISTS)
 def test_everyone_on_the_list_is_opted_out_and_nobody_else(field, name):
-    study = registered(field, name, LISTS[name])
-    assert (barred(study), study.study.roster_warnings) == ({"00001", "00002", "00003"}, [])
+    study = registered(field, {name: LISTS[name]}, opt_outs=name)
+    assert (barred(study), study.study.roster_warnings) == (THREE, [])
+
+
+@pytest.mark.parametrize(
+    "content", ["u01, u02, u03", "U01 u02/u03.", "u01 (said stop)\nplease remove u02 and u03", f"u01,{B}\nu03,moved\n"]
+)
+def test_ids_with_letters_count_wherever_they_stand(field, content):
+    assert barred(registered(field, {"opt-outs.csv": content}, lettered())) == {"u01", "u02", "u03"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "opt-outs.xlsx",
+        "opt_outs.csv",
+        "Opt Outs.txt",
+        "optout.csv",
+        "opt-outs (conflicted copy 2027-03-01).csv",
+        "unsubscribed_members.csv",
+        "do-not-call.csv",
+        "opt-outs/march.csv",
+    ],
+)
+def test_a_file_is_found_by_its_name_beside_the_declared_one(field, name):
+    content = workbook(All=[[B], [C]]) if name.endswith("xlsx") else f"{B}\n{C}\n"
+    assert barred(registered(field, {"no.csv": A, name: content, "~$opt-outs.xlsx": "x"}, opt_outs="no.csv")) == THREE
+
+
+def test_a_file_that_only_sounds_like_a_list_bars_many_people_only_if_confirmed(field):
+    files = {"opt-out framing, arm 2.csv": people(30)[["id"]].to_csv(index=False)}
+    with pytest.raises(fieldwave.InputError, match=r"would bar 30 people for good.*rename it"):
+        registered(field, files)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Person Number7\n", "line 1: it is not clear"),
+        ("Mrs Unknown\nu01\n", "line 1: it is not clear"),
+        ("Person Number7\nid\nu01\n", "line 1: it is not clear"),
+        ("Mrs Unknown opted out\nu01\n", "line 1: it is not clear"),
+        (f"email\n{A}\nnobody@example.org\nMrs Unknown\n", "line 4: it is not clear"),
+        ("id,name\nu01,x\n,Mrs Unknown\n", "line 3: it is not clear"),
+        (f"{A}; person.2@example\n", "line 1: it is not clear"),
+        ("u01\nperson.2 @example.org\n", "line 2: it is not clear"),
+        ("phone\n+919876500001\n9.19877E+11\n", "line 3: it is not clear"),
+        ("+91 98765 0002\n", "line 1: it is not clear"),
+        ("+91 98765 00002 2 times\n", "line 1: it is not clear"),
+        ("u01, 987650002\n", "line 1: it is not clear"),
+        ("u01, u2, u03\n", "line 1: no 'id' on the roster is spelt so"),
+        ("id\nu01\nuO2\n", "line 3: no 'id' on the roster is spelt so"),
+        (f"id,email\nu01,{A}\nu09,{B}\n", "line 3: 'id' and the address name different people"),
+        ("name,email\nAna de Sousa,new@example.org\n", "line 2: someone on the roster has this name"),
+        ("u01, de Sousa Ana\nu02, Sousa Ana\nu03, ANA DE SOUSA\n", "line 3: someone on the roster has this name"),
+    ],
+)
+def test_a_line_that_is_not_understood_holds_the_lists(field, content, message):
+    with pytest.raises(fieldwave.InputError, match=f"opt-outs.csv, {message}") as raised:
+        registered(field, {"opt-outs.csv": content}, lettered().replace("Person Number30", "Ána de Sousa"))
+    assert raised.value.seen
+    assert not any(word in str(raised.value) for word in ("Unknown", "Sousa", "example", "9876"))
+
+
+@pytest.mark.parametrize("content", ["member,why\n1,moved\n2,asked\n", "1,Mrs Unknown\n2,Mr Other\n", f"9,{A}\n"])
+def test_short_numbers_without_a_title_are_not_guessed_at(field, content):
+    with pytest.raises(fieldwave.InputError, match=r"put 'id' at the top|name different people"):
+        registered(field, {"opt-outs.csv": content})
+
+
+def test_a_valid_address_on_no_roster_is_normal_and_holds_for_someone_who_joins_later(field):
+    strangers = "person.41@example.org\n98765 00042\n+49 151 12345678\n"
+    study = registered(field, {"opt-outs.csv": f"{A}\n{strangers}"})
+    assert study.study.roster_warnings == ["Nobody on the roster matches 3 rows of opt-outs.csv. Check lines 2, 3, 4."]
+    (study.root / "opt-outs.csv").unlink()
+    study.set_roster(people(45))
+    fieldwave.pause(study.root, "Floods")
+    study.edit(waves={"count": 1, "size": 11})
+    fieldwave.amend(study.root, "One more")
+    assert barred(study) == {"00001", "00041", "00042"}
+
+
+def test_an_id_on_no_roster_can_be_confirmed_and_holds_for_someone_who_joins_later(field):
+    study = registered(field, {}, lettered())
+    (study.root / "opt-outs.csv").write_text("u01\nu44\n")
+    assert "Confirmed: opt-outs.csv, line 2: no 'id'" in fieldwave.confirm(study.root, "Of another programme")
+    (study.root / "opt-outs.csv").write_text("u44\nMrs Unknown\n")
+    with pytest.raises(fieldwave.InputError, match="line 2: it is not clear"):
+        fieldwave.confirm(study.root, "A name cannot be confirmed")
+    (study.root / "opt-outs.csv").unlink()
+    study.set_roster(lettered(45))
+    study.edit(waves={"count": 1, "size": 11})
+    fieldwave.amend(study.root, "One more")
+    assert barred(study) == {"u01", "u44"}
+
+
+ROSTERS = {
+    "a column that is mostly blank": (
+        people(40).drop(columns="phone").assign(email=lambda rows: rows["email"].where(rows.index < 12)),
+        f"{A}\n{B}\n{C}",
+    ),
+    "eight digits": (
+        people(40).assign(phone=[f"2012 34{number:02d}" for number in range(40)]),
+        "+45 20 12 34 01\n20123402\n004520123403",
+    ),
+    "eight digits after a code": (
+        people(40).assign(phone=[f"+65812345{number:02d}" for number in range(40)]),
+        "8123 4501\n6581234502\n+65 8123-4503",
+    ),
+    "a prefix other than 0": (
+        people(40).assign(phone=[f"+791234567{number:02d}" for number in range(40)]),
+        "8 (912) 345-67-01\n89123456702\n9123456703",
+    ),
+    "two in a cell": (
+        people(40).assign(
+            email=lambda rows: "a" + rows["id"] + "@example.org; " + rows["email"],
+            phone=lambda rows: rows["phone"] + " / 91234" + rows["id"],
+        ),
+        f"{A}\nA00002@example.org\n+91 91234 00003",
+    ),
+    "a detail in a note": (
+        people(40, note=["", "son: 91234 56789", "or b@example.org", *[""] * 37]),
+        f"+919123456789\nb@example.org\n{C}",
+    ),
+    "a domain in two spellings": (
+        people(40).replace({A: "a@bücher.example.org"}),
+        f"A@xn--bcher-kva.example.org\n{B}\n{C}",
+    ),
+    "numbers that end alike": (
+        people(40).replace({"+919876500004": "+918876500001", "+919876500005": "+449876500002"}),
+        "9876500001\n+919876500002\n3",
+    ),
+    "a referrer": (people(40, referrer=[""] * 39 + [A]), f"{A}\n{B}\n{C}"),
+}
+
+
+@pytest.mark.parametrize("case", ROSTERS)
+def test_every_contact_detail_on_the_roster_is_matched(field, case):
+    units, entries = ROSTERS[case]
+    study = registered(field, {"opt-outs.csv": entries}, units)
+    assert (barred(study), study.study.roster_warnings) == (THREE, [])
+
+
+def test_an_address_that_many_have_in_another_column_is_asked_about(field):
+    units = people(40, manager=np.where(np.arange(40) < 20, "boss@example.org", "chief@example.org"))
+    with pytest.raises(fieldwave.InputError, match="line 1: several rows of the roster have this contact"):
+        registered(field, {"opt-outs.csv": "boss@example.org"}, units)
+    assert barred(registered(field, {"opt-outs.csv": "boss@example.org"}, units, contacts=["email"])) == set()
+    assert barred(registered(field, {"opt-outs.csv": "id,by\n1,boss@example.org"}, units)) == {"00001"}
+
+
+@pytest.mark.parametrize("shared", ["person", "household", "separate"])
+def test_an_opt_out_by_id_covers_everyone_who_shares_a_contact(field, shared):
+    units = people(40).replace({B: A.upper(), "+919876500003": "098765 00001"})
+    assert barred(registered(field, {"opt-outs.csv": "00001"}, units, shared=shared)) == THREE
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in LISTS if name.endswith(".csv")])
-def test_an_erasure_takes_only_that_person_off_the_list(field, name):
-    study = registered(field, name, LISTS[name])
-    fieldwave.erase(study.root, "00001")
-    left = (study.root / name).read_bytes()
-    assert A.encode() not in left.lower()
-    assert barred(registered(field, name, left)) == {"00002", "00003"}
+def test_an_address_that_the_roster_no_longer_has_still_names_its_owner(field):
+    study = field(units=people(40), roster={"repeat": {}}, waves={"count": 2, "size": 40})
+    study.run()
+    study.respond(1)
+    study.set_roster(study.roster.replace({A: "moved@example.org"}))
+    fieldwave.pause(study.root, "Floods")
+    study.run()
+    (study.root / "opt-outs.csv").write_text(A)
+    fieldwave.resume(study.root, "Dry")
+    study.run()
+    assert set(study.roster["id"]) - set(study.listed(2)["id"]) == {"00001"}
 
 
-def test_an_emptied_list_stops_nothing(field):
-    study = registered(field, "out.csv", f"email\n{A}\n")
-    (study.root / "empty.csv").touch()
-    fieldwave.erase(study.root, A)
-    assert study.run().action == "issued"
-    (study.root / "out.csv").write_text("\r\n", "utf-8-sig")
-    assert study.run().action == "waiting"
-
-
-def test_lines_that_name_nobody_are_reported_and_a_table_without_names_is_refused(field):
-    study = registered(field, "out.csv", f"email\n{A}\nnobody@example.org\nMrs Unknown\n")
-    assert study.study.roster_warnings == ["Nobody on the roster matches 2 rows of out.csv. Check line 3, 4."]
-    with pytest.raises(fieldwave.InputError, match="has no column 'id'"):
-        registered(field, "out.csv", "member,why\n1,moved\n2,asked\n")
-
-
-def test_loose_files_lose_the_person_and_nothing_else(field):
-    roster = people(40).replace("Person Number2", "Zoé Müller")
-    study = field(units=roster, waves={"count": 1, "size": 30})
-    fieldwave.register(study.root)
-    files = {
-        "notes.csv": (f"who,\nRavi,\nMeena,call back\n{B},\nTom,\n", "who,\nRavi,\nMeena,call back\nTom,\n"),
-        "calls.txt": ("98765 00002, +919876500002 and +91 98765-00003", "[erased], [erased] and +91 98765-00003"),
-        "diary.txt": ("ZOÉ MÜLLER rang; é", "[erased] rang; é"),
-    }
-    for name, (before, _) in files.items():
-        (study.root / name).write_bytes(before.encode("cp1252"))
-    fieldwave.erase(study.root, B)
-    assert {name: (study.root / name).read_text("cp1252") for name in files} == {k: v[1] for k, v in files.items()}
-    assert traces(study.root, [B, "9876500002"]) == set()
+@pytest.mark.parametrize("content", ["", "\ufeff\r\n", "id\n", "Opt-outs\n"])
+def test_an_empty_list_stops_nothing(field, content):
+    assert barred(registered(field, {"opt-outs.csv": content})) == set()

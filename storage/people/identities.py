@@ -64,6 +64,13 @@ def among(text: pd.Series, others: pd.Series) -> Bools:
     return np.asarray(pyarrow.compute.is_in(ours, theirs), bool)
 
 
+def tags_among(found: Words, others: Words) -> Bools:
+    """`isin`, with a hash table of whichever is shorter."""
+    if len(others) > len(found):
+        others = others[tags_among(others, found)]
+    return np.asarray(pyarrow.compute.is_in(pa.array(found), pa.array(others)), bool)
+
+
 def tags(secret: bytes, text: pd.Series, label: str = "person") -> Words:
     """Each value's tag. An erased person's placeholder gives the tag that it spells."""
     found = keys.tags(secret, label, _encoded(text))

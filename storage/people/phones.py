@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.storage.people import emails
 from fieldwave.storage.people.typed_text import pieces, plainly_typed
 
 FEWEST_DIGITS = 7
@@ -25,6 +26,7 @@ DATE_OR_TIME = r"\b\d{4}[-/.][01]\d[-/.][0-3]\d(T|\b)|\b[0-3]?\d[-/.][0-3]?\d[-/
 ROUNDED = r"'?\+?\d([.,]\d+)?[eE]\+?\d\d"  # as a spreadsheet shows a long number
 _BARE = rf"\+?\d{{{FEWEST_DIGITS},{MOST_DIGITS}}}"
 _GROUPED = rf"\+?\(?(\d[ ()-]{{0,2}}){{{FEWEST_DIGITS},{2 * FEWEST_DIGITS - 1}}}"  # too few digits for two numbers
+_ENOUGH_DIGITS = rf"\b(?:\d\W{{0,3}}){{{FEWEST_DIGITS}}}"
 _ISO_DATE = r"(19|20)\d\d-[01]\d-[0-3]\d([ T]\d\d:.*)?"
 _NO_NUMBER = "|".join(
     [
@@ -57,7 +59,8 @@ def written(cells: pd.Series) -> pd.Series:
     cells = plainly_typed(cells[cells.str.len() >= FEWEST_DIGITS])
     is_bare = cells.str.fullmatch(_BARE)
     others = cells[~is_bare]
-    others = others[~others.str.fullmatch(_ISO_DATE)]
+    others = others[others.str.contains(_ENOUGH_DIGITS)]
+    others = others[~others.str.fullmatch(f"{_ISO_DATE}|{emails.PLAIN}")]
     is_grouped = others.str.fullmatch(_GROUPED) & ~others.str.fullmatch(r"\d\d?-\d\d?-\d{4}")
     marked = pd.concat([others[is_grouped], _in_text(others[~is_grouped])])
     for mark in " -()./\t\r\n":
@@ -69,7 +72,6 @@ def written(cells: pd.Series) -> pd.Series:
 
 def _in_text(cells: pd.Series) -> pd.Series:
     """The stretches of digits and marks that are not part of a date, an amount, an address or a word."""
-    cells = cells[cells.str.contains(rf"(?:\d\D{{0,3}}){{{FEWEST_DIGITS}}}")]
     cells = cells.str.replace(r"^(\d+)\.0+$", r"\1", regex=True).str.replace(_NO_NUMBER, ";", regex=True)
     for gap, parted in _BETWEEN_NUMBERS * 2:  # twice, since one number may have a neighbour on each side
         cells = cells.str.replace(gap, parted, regex=True)

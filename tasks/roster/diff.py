@@ -123,10 +123,11 @@ class RosterDiff:
     def gained_contacts(self) -> Bools:
         """Which of `contacts` their units have never had before."""
         ever = self.history.ever.plus(self._unrecorded_contacts)
-        if not len(ever.unit):
-            return np.ones(len(self.contacts.unit), bool)
-        pairs = pd.Series(self.contacts.tag.view(np.int64) + self.contacts.unit)
-        return np.asarray(~pairs.isin(ever.tag.view(np.int64) + ever.unit))
+        changed = self._checksums(self.contacts) != self._checksums(self.history.current)
+        gained = changed[self.contacts.unit]
+        ours, theirs = self.contacts.keep(gained), ever.keep(changed[ever.unit])
+        gained[gained] = ~identities.tags_among(ours.tag + ours.unit.view("u8"), theirs.tag + theirs.unit.view("u8"))
+        return np.asarray(gained)
 
     def _set_standing(self) -> None:
         file = self.file

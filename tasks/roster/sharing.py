@@ -8,7 +8,7 @@ import pandas as pd
 from fieldwave.design.model import Roster
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw.keys import Words
-from fieldwave.storage.people import contacts
+from fieldwave.storage.people import contacts, identities
 from fieldwave.study.contacts import Tagged
 from fieldwave.study.state import Standing
 
@@ -22,8 +22,8 @@ def linked(links: Tagged, count: int) -> Ints:
 
 def among(found: Tagged, others: Tagged) -> Bools:
     """Which of the contacts that were `found` are among the others."""
-    near = pd.Series(found.tag).isin(others.tag).to_numpy()
-    both = found.keep(near).plus(others)
+    near = identities.tags_among(found.tag, others.tag)
+    both = found.keep(near).plus(others.keep(identities.tags_among(others.tag, found.tag[near])))
     ours, theirs = np.split(contacts.sameness(both.tag, both.country), [near.sum()])
     same = np.zeros(len(near), bool)
     same[near] = np.isin(ours, theirs)

@@ -15,7 +15,7 @@ from tests.support.field import people
 pytestmark = pytest.mark.slow
 
 B = 10**9
-TYPES = {"roster": "qQQbiQ", "assignments": "qiii", "weights": "iii", "covariates": "b", "outcomes": "qiddQ"}
+TYPES = {"roster": "qQQbiQ", "contacts": "qQi", "assignments": "qiii", "weights": "iii", "covariates": "b", "outcomes": "qiddQ"}
 
 
 def frame(*parts):

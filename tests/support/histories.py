@@ -168,9 +168,9 @@ class History:
             shutil.copy2(source, target)
 
     def move_lists(self):
-        if places := sorted(self.root.glob("outbox/wave-???")):
-            if self.list_key(places[-1]) in self.sent and not (moved := places[-1].with_suffix(".sent")).exists():
-                places[-1].rename(moved)
+        for place in sorted(self.root.glob("outbox/wave-???"))[-1:]:
+            if self.list_key(place) in self.sent and not place.with_suffix(".sent").exists():
+                place.rename(place.with_suffix(".sent"))
 
     # What they ask of fieldwave
 

@@ -20,8 +20,9 @@ from fieldwave.methods.covariates import RARE, Codes, Covariate, features
 from fieldwave.methods.diagnostics.findings import SAME, rounding
 from fieldwave.methods.inference.log import Log
 from fieldwave.storage.tables.covariates import encode, fit_codebook
+from fieldwave.storage.tables.measures import ALL_REAL, UNEXPLAINED, OutcomeCodes, label_notes, outcome_sum
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
-from fieldwave.storage.tables.table import Table, ValueLabels, cell_text, plain
+from fieldwave.storage.tables.table import Table, cell_text, plain
 
 Arm = str | bool | int | float  # as it stands in the arm's column
 OutcomeColumns = str | Mapping[str, float]
@@ -49,6 +50,7 @@ class Columns:
         others: Any more columns that the log must have.
         unit: The person, where people appear in several rows.
         subgroups: The columns within whose levels the contrasts are estimated too.
+        codes: What numbers such as −99 mean in the outcomes.
     """
 
     arm: str
@@ -63,6 +65,7 @@ class Columns:
     others: Sequence[str] = ()
     unit: str | None = None
     subgroups: Sequence[str] = ()
+    codes: OutcomeCodes = UNEXPLAINED
 
     def required(self) -> list[str]:
         """The columns that are given by name, and not by a pattern."""
@@ -159,25 +162,26 @@ class LogFile:
         keys = pd.DataFrame({index: self.table.categories(name)[0] for index, name in enumerate(names)})
         return np.asarray(keys.groupby(list(keys)).ngroup())
 
-    def _arm_labels(self) -> ValueLabels:
-        position = self.table.position(self.columns.arm)
-        return self.table.labels.get(position, {})
-
     def find_arm(self, name: object) -> int:
-        """An arm's index, by its name or, in a Stata file, by the number behind its label."""
+        """An arm's index, by its name or, in a file with labels, by its code."""
         text = cell_text(name)
-        label_of = {cell_text(code): label for code, label in self._arm_labels().items()}
-        for candidate in (text, label_of.get(text)):
-            if candidate in self.arms:
-                return self.arms.index(candidate)
+        for spellings in (self.arms, self.arm_codes() or []):
+            if text in spellings:
+                return spellings.index(text)
         raise InputError(f"'{text}' is not an arm in {self.table.name}.", suggest(text, self.arms))
 
     def arm_codes(self) -> list[str] | None:
-        """The number behind each arm's label in a Stata file. None if the arms have no labels."""
-        code_of = {label: cell_text(code) for code, label in self._arm_labels().items()}
-        if not code_of:
+        """The code behind each arm's label. None if the arms have no labels."""
+        if self.table.position(self.columns.arm) not in self.table.labels:
             return None
-        return [code_of.get(arm, arm) for arm in self.arms]
+        _, first_rows = np.unique(self.arm, return_index=True)
+        codes = self.table.keep(first_rows).ids(self.columns.arm).tolist()
+        return [*codes, *self.arms[len(codes) :]]
+
+    def notes(self, secondary: Sequence[str]) -> list[str]:
+        """What labels have changed about the numbers in the outcome and in these further ones."""
+        columns = dict.fromkeys([*_names(self.columns.outcome), *secondary])
+        return [note for column in columns for note in label_notes(self.table, column)]
 
     def _propensity_columns(self) -> list[str]:
         """None, one, or one for each arm in the arms' order."""
@@ -230,7 +234,9 @@ class LogFile:
         """Each row's outcomes, and its number of units."""
         table = self.table
         weights = {column: 1.0} if isinstance(column, str) else column
-        value = table.weighted_sum(weights or {})
+        # A count of successes may be any number.
+        codes = ALL_REAL._replace(missing=self.columns.codes.missing) if self.columns.count else self.columns.codes
+        value = outcome_sum(table, weights or {}, codes)
         huge = np.abs(value) > LARGEST
         if huge.any():
             table.refuse(huge, "the outcome is too large to compute with", "Correct it, or use larger units.")

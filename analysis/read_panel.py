@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
-from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.methods.panel.twoway import Panel
+from fieldwave.storage.tables.measures import OutcomeCodes, label_notes, outcome_sum
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
 from fieldwave.storage.tables.spacing import Spacing, spacing
 from fieldwave.storage.tables.table import Table
@@ -24,18 +25,25 @@ class PanelFile(NamedTuple):
     periods: list[str]
     spacing: Spacing
     recorded: Bools  # (unit, period): the file says whether the unit was treated
+    notes: list[str]  # on how the outcome was read
 
 
-def read_panel(source: FileOrFrame, unit: str, period: str, outcome: str, treated: str | None) -> PanelFile:
+def read_panel(
+    source: FileOrFrame, unit: str, period: str, outcome: str, treated: str | None, codes: OutcomeCodes
+) -> PanelFile:
     """A table with a row for each unit and period, as matrices of units × periods.
 
-    The other arguments name its columns. `treated` holds 0 or 1, and a unit counts as treated from the first period
+    `codes` explains numbers such as −99, and the other arguments name its columns.
+    `treated` holds 0 or 1, and a unit counts as treated from the first period
     in which it is 1. Without that column, no unit is treated. A row that gives neither of the two is passed over.
     """
     required = [unit, period, outcome]
     if treated:
         required.append(treated)
-    table = _informative_rows(open_table(source, required), outcome, treated)
+    whole = open_table(source, required)
+    measured = outcome_sum(whole, {outcome: 1}, codes)
+    informative = _informative_rows(whole, measured, outcome, treated)
+    table = whole if informative.all() else whole.keep(informative)
     row, units = table.categories(unit)
     _refuse_respelt(table, unit, row, units)
     column, periods, readings = table.timeline(period)
@@ -51,22 +59,22 @@ def read_panel(source: FileOrFrame, unit: str, period: str, outcome: str, treate
         table.refuse(repeated, f"one '{unit}' has several rows for the same '{period}'", "Keep one, or average them.")
     shape = len(units), len(periods)
     values = np.full(shape, np.nan)
-    values[row, column] = table.numbers(outcome)
+    values[row, column] = measured[informative]
     recorded = np.zeros(shape, bool)
     recorded[row, column] = True
     on = _treatment(table, treated, row, column, shape)
-    return PanelFile(table.name, Panel(values, on), periods, spacing(readings), recorded)
+    return PanelFile(table.name, Panel(values, on), periods, spacing(readings), recorded, label_notes(whole, outcome))
 
 
-def _informative_rows(table: Table, outcome: str, treated: str | None) -> Table:
+def _informative_rows(table: Table, measured: Floats, outcome: str, treated: str | None) -> Bools:
     if not len(table):
         raise InputError(f"{table.name} has a header and no rows.", "Export it again with its rows.")
-    blank = np.isnan(table.numbers(outcome))
+    blank = np.isnan(measured)
     if blank.all():
         raise InputError(f"{table.name}: '{outcome}' is blank in every row.", "Is it the right column?")
     if treated and blank.any():
         blank &= np.isnan(table.numbers(treated))
-    return table.keep(~blank) if blank.any() else table
+    return ~blank
 
 
 def _refuse_respelt(table: Table, unit: str, row: Ints, units: list[str]) -> None:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import sys
 import zipfile
 import zlib
 from pathlib import PurePath
@@ -39,7 +40,8 @@ def members(data: bytes, name: str) -> list[Member]:
         if suffix_of(name) == ".zip":
             found = _zip_members(data, name)
         else:
-            found = [Member(PurePath(name).stem, drained(gzip.GzipFile(fileobj=io.BytesIO(data)), name))]
+            with gzip.open(io.BytesIO(data)) as stream:
+                found = [Member(PurePath(name).stem, drained(stream, name))]
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, NotImplementedError) as error:
@@ -54,24 +56,43 @@ def members(data: bytes, name: str) -> list[Member]:
     return found
 
 
-def drained(stream: IO[bytes] | io.BufferedIOBase, name: str, used: int = 0) -> bytes:
-    """All that an unpacking stream gives, if that is within the limit. `used` bytes of the limit are already taken."""
+def drained(stream: IO[bytes] | io.BufferedIOBase, name: str, used: int = 0, *, limit: int | None = None) -> bytes:
+    """All that an unpacking stream gives, if that is within the limit, of which `used` bytes are already taken."""
     whole = io.BytesIO()
     while piece := stream.read(_PIECE):
-        check_unpacked(name, used + whole.tell() + len(piece))
+        check_unpacked(name, used + whole.tell() + len(piece), limit or MAX_BYTES)
         whole.write(piece)
     return whole.getvalue()
 
 
-def check_unpacked(name: str, size: int) -> None:
-    if size > MAX_BYTES:
-        cause = f"{name} unpacks to more than {MAX_BYTES / 1e6:,.0f} MB, the limit."
-        raise InputError(cause, "Leave out the rows or columns that are not needed.")
+def check_unpacked(name: str, size: int, limit: int) -> None:
+    if size > limit:
+        cause = f"{name} unpacks to more than {limit // 10**6} MB, the limit for such a file."
+        raise InputError(cause, f"Leave out what is not needed, or save it as CSV of up to {MAX_BYTES // 10**6} MB.")
+
+
+def check_zip(data: bytes, name: str, limit: int) -> None:
+    """Refuse a zip file that unpacks to more than the limit, before a library that reads past the claimed sizes."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    _check_parts(archive.infolist(), name, limit)
+    size = 0
+    for part in archive.infolist():
+        part.file_size = sys.maxsize  # or Python would stop at the claimed size
+        with archive.open(part) as stream:
+            while piece := stream.read(_PIECE):
+                size += len(piece)
+                check_unpacked(name, size, limit)
 
 
 def _zip_members(data: bytes, name: str) -> list[Member]:
+    """Python gives no more of a member than its header claims, and fails if there was more."""
     archive = zipfile.ZipFile(io.BytesIO(data))
     parts = [part for part in archive.infolist() if not part.is_dir() and not CLUTTER.search(part.filename)]
+    _check_parts(parts, name, MAX_BYTES)
+    return [Member(part.filename, drained(archive.open(part), name)) for part in parts]
+
+
+def _check_parts(parts: list[zipfile.ZipInfo], name: str, limit: int) -> None:
     if len(parts) > MAX_MEMBERS:
         raise InputError(f"{name} holds more than {MAX_MEMBERS:,} files, the limit.", _UNPACK)
     if any(part.flag_bits & _ENCRYPTED for part in parts):
@@ -79,11 +100,4 @@ def _zip_members(data: bytes, name: str) -> list[Member]:
     # Python unpacks the rarer methods all at once, so no limit would hold for them.
     if any(part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for part in parts):
         raise InputError(f"{name} is packed by another method than Deflate, the usual one.", _UNPACK)
-    check_unpacked(name, sum(part.file_size for part in parts))
-    found = []
-    used = 0
-    for part in parts:
-        content = drained(archive.open(part), name, used)
-        used += len(content)
-        found.append(Member(part.filename, content))
-    return found
+    check_unpacked(name, sum(part.file_size for part in parts), limit)

@@ -1,6 +1,5 @@
 """The files that people drop into inbox/."""
 
-import re
 import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -8,12 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fieldwave.storage.files import read_bytes
+from fieldwave.storage.packed import CLUTTER
 
 SETTLE_SECONDS = 0.5  # a file that has not changed for this long counts as whole
-# Hidden files, unfinished downloads, and what editors and file managers leave behind.
-CLUTTER = re.compile(
-    r"(^|/)(\.|~\$|__MACOSX/)|(\.(part|partial|filepart|tmp|crdownload|download)|~|thumbs\.db|desktop\.ini)$", re.I
-)
 
 
 class Arrival(NamedTuple):

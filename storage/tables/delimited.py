@@ -23,14 +23,10 @@ DELIMITERS = ",;\t|"
 _MAX_RECORD = 1 << 23  # characters
 _MAX_TOP = 2_000_000  # characters in which the header is looked for
 _END_OF_FILE = "\x1a"  # as DOS programs mark it
-_MEND_QUOTE = "Close it or remove it."
 
 
 class _BadQuote(Exception):
-    """A quotation mark is not closed. `line` is where that shows, which may be far below the mark."""
-
-    def __init__(self, line: int) -> None:
-        self.line = line
+    """A quotation mark in the next record is not closed."""
 
 
 def read_delimited(data: bytes, name: str, required: Sequence[str]) -> Table:
@@ -47,19 +43,45 @@ def read_delimited_grid(text: str, name: str) -> Table:
     """Every record, however many cells it has. Each is numbered by the line on which it ends."""
     delimiter = _commonest_delimiter(text)
     rows = []
-    lines = []
+    lines = [0]
     try:
         for last_line, cells in _records(text, delimiter):
             rows.append(cells)
             lines.append(last_line)
-    except _BadQuote as error:
-        raise InputError(f"{name}, line {error.line}: a quotation mark is not properly closed.", _MEND_QUOTE) from None
+    except _BadQuote:
+        raise _unclosed(name, lines[-1] + 1) from None
+    _refuse_swallowed_rows(name, rows, lines, delimiter)
     width = max([1, *map(len, rows)])
     check_width(name, width)
     for cells in rows:
         if len(cells) < width:
             cells += [""] * (width - len(cells))
-    return Table.untitled(name, pd.DataFrame(rows), lines, delimiter=delimiter, word="line")
+    return Table.untitled(name, pd.DataFrame(rows), lines[1:], delimiter=delimiter, word="line")
+
+
+def _refuse_swallowed_rows(name: str, rows: list[list[str]], ends: list[int], delimiter: str) -> None:
+    """Two stray quotation marks make one cell of the rows between them. Its lines then have as many cells as rows do.
+
+    `ends` is 0, followed by the line on which each row ends.
+    """
+    of_several_lines = np.flatnonzero(np.diff(ends) > 1)
+    if not len(of_several_lines):
+        return
+    usual_widths = {len(cells) for cells in rows[1:]}  # the first row may be a title
+    for row in of_several_lines:
+        later_lines = [line for cell in rows[row] for line in cell.splitlines()[1:] if line.strip()]
+        widths = {line.count(delimiter) + 1 for line in later_lines}
+        if widths & usual_widths or len(rows[row]) in widths:
+            raise InputError(
+                f"{name}, line {ends[row] + 1}: a quotation mark is opened and not closed until line {ends[row + 1]}.",
+                "Remove both marks or, if this is one cell, put it on one line.",
+            )
+
+
+def _unclosed(name: str, line: int) -> InputError:
+    return InputError(
+        f"{name}, line {line}: a quotation mark is opened and not properly closed.", "Close it or remove it."
+    )
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -75,7 +97,7 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         for cells in reader:
             yield reader.line_num, cells
     except csv.Error:
-        raise _BadQuote(reader.line_num) from None
+        raise _BadQuote from None
 
 
 def _layout(top: list[str], name: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -157,6 +179,5 @@ def _first_lines(text: str, name: str, delimiter: str, skipped: int, width: int)
                 )
             line = skipped + last_line + 1
     except _BadQuote:
-        cause = f"{name}, line {line}: a quotation mark is opened and not properly closed."
-        raise InputError(cause, _MEND_QUOTE) from None
+        raise _unclosed(name, line) from None
     return np.array(lines)

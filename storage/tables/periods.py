@@ -39,6 +39,7 @@ class Unreadable(Exception):
 
 def from_names(names: pd.Series, column: str) -> list[Reading]:
     """Each way to read a column's distinct texts. There are two if dates could be day first or month first."""
+    names = spelling.ascii_digits(names)
     if names.str.fullmatch(r"[+-]?\d+([.,]\d+)?").all():
         return [_plain_numbers(names, column)]
     reading = _numbered_alike(names, column) or _parts_of_years(names, column) or _school_years(names)

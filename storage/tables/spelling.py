@@ -1,8 +1,11 @@
 """Numbers and dates as people write them. What can be read two ways is refused, never guessed."""
 
 import re
+import sys
+import unicodedata
 import warnings
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -28,6 +31,26 @@ class Ambiguous(Exception):
         self.remedy = remedy
 
 
+@cache
+def _to_ascii() -> dict[int, str]:
+    characters = filter(str.isdecimal, map(chr, range(sys.maxunicode + 1)))
+    digits = {ord(digit): str(unicodedata.decimal(digit)) for digit in characters}
+    return digits | str.maketrans(dict(zip("．，－＋％／：٫٬٪−", ".,-+%/:.,%-", strict=True)))
+
+
+def ascii_digits(text: pd.Series) -> pd.Series:
+    """The text with the digits and signs of any script, such as １６, ١٦ and १६, written as 16."""
+    foreign = ~text.str.isascii()
+    if not foreign.any():
+        return text
+    return text.mask(foreign, text[foreign].str.translate(_to_ascii()))
+
+
+def is_number(text: pd.Series) -> pd.Series:
+    """Which texts are plain numbers, with a decimal point or comma."""
+    return ascii_digits(text).str.strip().str.lower().str.replace(",", ".").str.fullmatch(_NUMBER)
+
+
 def _grouped(mark: str) -> str:
     """A pattern for a whole number with `mark` between its thousands."""
     return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
@@ -38,7 +61,7 @@ def numbers(text: pd.Series, *, european: bool) -> tuple[Floats, Bools]:
     if not european:
         with suppress(pa.ArrowInvalid):  # most columns hold plain numbers and need no more than this
             return finite(_as_floats(text.mask(text == "")))
-    text = text.str.lower().str.replace("−", "-").replace(_WORDS)
+    text = ascii_digits(text).str.lower().replace(_WORDS)
     text = text.str.replace(_SPACED_THOUSANDS, r"\1\2", regex=True)
     percent = text.str.endswith("%").to_numpy()
     blank = text.isin(BLANK).to_numpy()
@@ -94,6 +117,7 @@ def moments(text: pd.Series, day_first: bool | None = None) -> list[Floats]:
 
     There are two readings, day first and month first, if neither `day_first` nor the dates say which is meant.
     """
+    text = ascii_digits(text)
     parts = text.str.extract(_SLASHED)
     first, second, year = parts[0], parts[1], parts[2]
     year = year.mask(year.str.len() == 2, "20" + year)
@@ -138,7 +162,7 @@ def _seconds(dates: pd.Series) -> Floats:
 def natural(label: str) -> list[tuple[int, float, str]]:
     """A sort key that puts 2 before 10, and numbers before words."""
     key: list[tuple[int, float, str]] = []
-    for number, word in re.findall(r"([0-9]+(?:\.[0-9]+)?)|([^0-9]+)", label.casefold()):
+    for number, word in re.findall(r"(\d+(?:\.\d+)?)|(\D+)", label.casefold()):
         if number:
             key.append((0, float(number), ""))
         else:
@@ -148,5 +172,5 @@ def natural(label: str) -> list[tuple[int, float, str]]:
 
 def comparable(text: pd.Series) -> pd.Series:
     """A form in which `Yes`, `TRUE`, `1` and `1.0` are equal, as are words in any case."""
-    text = text.str.strip().str.lower().replace(_WORDS)
+    text = ascii_digits(text).str.strip().str.lower().replace(_WORDS)
     return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from functools import lru_cache
 from typing import NoReturn, Self, TypeAlias
@@ -14,9 +14,9 @@ from fieldwave.design.base import Condition
 from fieldwave.design.errors import InputError
 from fieldwave.design.phrases import Phrase
 from fieldwave.methods.arrays import Bools, Floats, Ints
-from fieldwave.storage.tables import periods, spelling
+from fieldwave.storage.tables import coding, periods, precision, spelling
 
-ValueLabels: TypeAlias = dict[float, str]  # Stata's names for the numbers in a column
+ValueLabels: TypeAlias = coding.ValueLabels
 MAX_PERIODS = 200_000
 _SHOWN = 5  # lines or cells that an error lists
 _SPACE = " \t\r\n\u00a0\u200b\ufeff"
@@ -47,6 +47,14 @@ def to_text(column: pd.Series) -> pd.Series:
     return _named(column, {})
 
 
+def _trimmed(text: pd.Series) -> pd.Series:
+    """Without space around it, and with one way of writing each accented letter."""
+    text = text.str.strip(_SPACE)
+    if text.str.isascii().all():
+        return text
+    return text.str.normalize("NFC")
+
+
 def _named(column: pd.Series, labels: ValueLabels) -> pd.Series:
     """Each value's label, or else its text. Each distinct value is looked at once."""
     codes, values = pd.factorize(column)
@@ -65,7 +73,10 @@ class Table:
         lines: Each row's number in the file.
         word: What errors call those numbers: "row", "line" or "record".
         delimiter: What separates the cells in a text file. A semicolon hints at decimal commas.
-        labels: Stata's value labels, by column position.
+        labels: The value labels of Stata, SPSS or R, by column position.
+        missing: By column position, the code of each cell that is blank because the file declares that code missing.
+        rounded: By column position, the lines on which a workbook stored as a number what is too long for one.
+        read_as_format_1: See `as_format_1`.
         sheets: How many sheets of the table's workbook have something on them.
     """
 
@@ -87,6 +98,9 @@ class Table:
         self.delimiter = delimiter
         self.word = word
         self.labels = labels or {}
+        self.missing: dict[int, pd.Series] = {}
+        self.rounded: dict[int, Ints] = {}
+        self.read_as_format_1 = False
         self.sheets = 1
 
     @classmethod
@@ -115,7 +129,23 @@ class Table:
         part = copy(self)
         part.frame = self.frame.iloc[rows].reset_index(drop=True)
         part.lines = self.lines[rows]
+        part.missing = {place: codes.iloc[rows].reset_index(drop=True) for place, codes in self.missing.items()}
         return part
+
+    def declare_missing(self, position: int, codes: pd.Series) -> None:
+        """Blank the column's cells for which `codes` has a code. Conditions can still name it."""
+        if codes.notna().any():
+            self.frame[position] = self.frame[position].mask(codes.notna())
+            self.missing[position] = codes
+
+    def as_format_1(self) -> "Table":
+        """The table for a study that began in format 1, whose ledger was made from another reading.
+
+        There a label is the value's identity, yes and no keep their codes, and single precision keeps its stray digits.
+        """
+        table = copy(self)
+        table.read_as_format_1 = True
+        return table
 
     def as_text(self) -> pd.DataFrame:
         by_position = dict(enumerate(self.text_columns()))
@@ -147,7 +177,7 @@ class Table:
 
     def text_at(self, position: int) -> pd.Series:
         """The column at this position as text, untrimmed, with labels in place of labelled numbers."""
-        column = self.frame[position]
+        column = self._printed(self.frame[position])
         labels = self.labels.get(position)
         if labels:
             return _named(column, labels)
@@ -158,26 +188,91 @@ class Table:
 
     def text(self, column: str) -> pd.Series:
         """The column as trimmed text, with one way of writing each accented letter."""
-        text = self.text_at(self.position(column)).str.strip(_SPACE)
-        if text.str.isascii().all():
-            return text
-        return text.str.normalize("NFC")
+        return _trimmed(self.text_at(self.position(column)))
+
+    def ids(self, column: str) -> pd.Series:
+        """Like `text`, for a column that tells people or groups apart: codes and not labels, and none rounded."""
+        if self.read_as_format_1:
+            return self.text(column)
+        self._refuse_rounded(column)
+        return _trimmed(to_text(self._printed(self._stored(column))))
+
+    def _refuse_rounded(self, column: str) -> None:
+        rounded = precision.too_large(self._stored(column))
+        rounded |= np.isin(self.lines, self.rounded.get(self.position(column), []))
+        if rounded.any():
+            cause = f"'{column}' is stored as a kind of number that cannot hold so many digits, so it may be rounded"
+            self.refuse(rounded, cause, "Make the column again from its source, as text.")
 
     def distinct(self, column: str) -> tuple[Ints, pd.Series]:
         """Each row's index into the column's distinct texts, and those texts."""
         position = self.position(column)
         codes, values = pd.factorize(self.frame[position], use_na_sentinel=False)
-        one_of_each = Table(self.name, [column], pd.Series(values).to_frame(), np.arange(len(values)))
+        one_of_each = Table(self.name, [column], self._printed(pd.Series(values)).to_frame(), np.arange(len(values)))
+        one_of_each.read_as_format_1 = self.read_as_format_1
         if position in self.labels:
             one_of_each.labels[0] = self.labels[position]
         merged, texts = pd.factorize(one_of_each.text(column))  # different values may have the same text
         return merged[codes], pd.Series(texts, dtype="str")
 
+    def values(self, column: str) -> coding.Values:
+        """The column's different values, each with its code and label. Those declared missing are among them."""
+        position = self.position(column)
+        labels = self.labels.get(position, {})
+        if not labels and position not in self.missing:
+            of_row, texts = self.distinct(column)
+            return coding.Values(of_row, texts, pd.Series("", texts.index, dtype="str"))
+        stored = self._printed(self.frame[position])
+        if position in self.missing:
+            stored = stored.astype(object).fillna(self.missing[position])
+        of_row, present = pd.factorize(stored, use_na_sentinel=False)
+        codes = [*present, *(labels.keys() - set(present))]
+        code = pd.Series([coding.LETTERED.get(each) or cell_text(each) for each in codes], dtype="str")
+        label = pd.Series([labels.get(each, "") for each in codes], dtype="str")
+        return coding.Values(of_row, _trimmed(code), _trimmed(label))
+
+    def named(self, column: str) -> tuple[Ints, pd.Series]:
+        """Like `distinct`, but two codes never have one name, even if they share a label."""
+        if self.read_as_format_1 or self.position(column) not in self.labels:
+            return self.distinct(column)
+        values = self.values(column)
+        names = pd.concat([coding.names(values), pd.Series([""], dtype="str")], ignore_index=True)
+        of_row, used = pd.factorize(np.where(self._stored(column).isna(), len(names) - 1, values.of_row))
+        merged, texts = pd.factorize(names[used])
+        return merged[of_row], pd.Series(texts, dtype="str")
+
+    def answer_labels(self, column: str) -> ValueLabels:
+        """The labels of the column's numbers, without those that stand for no answer."""
+        position = self.position(column)
+        if not pd.api.types.is_numeric_dtype(self.frame[position]):
+            return {}
+        labels = self.labels.get(position, {})
+        declared = set(self.missing[position].dropna().unique()) if position in self.missing else set()
+        no_answer = coding.non_answers(labels) | declared
+        return {code: label for code, label in labels.items() if code not in no_answer}
+
+    def yes_and_no(self, column: str) -> tuple[float, float] | None:
+        """The codes that are read as 1 and as 0, if the column's labels call for that."""
+        return None if self.read_as_format_1 else coding.yes_and_no(self.answer_labels(column))
+
     def loose_numbers(self, column: str) -> tuple[Floats, Bools]:
-        """Values, NaN where blank or unreadable, and which rows are unreadable."""
+        """Values, NaN where blank or unreadable, and which rows are unreadable. A labelled yes is 1, and a no is 0."""
+        values, unreadable = self.code_numbers(column)
+        pair = self.yes_and_no(column)
+        if pair is None:
+            return values, unreadable
+        neither = ~np.isin(values, pair)
+        return np.where(neither, np.nan, values == pair[0]), unreadable | (neither & ~np.isnan(values))
+
+    def code_numbers(self, column: str) -> tuple[Floats, Bools]:
+        """Like `loose_numbers`, but yes and no keep their codes. A code whose label means no answer is blank."""
         stored = self._stored(column)
         if pd.api.types.is_numeric_dtype(stored):
-            return spelling.finite(stored.to_numpy(float, na_value=np.nan))
+            values = self._printed(stored).to_numpy(float, na_value=np.nan)
+            no_answer = self.labels.get(self.position(column), {}).keys() - self.answer_labels(column).keys()
+            if no_answer:
+                values = np.where(np.isin(values, list(no_answer)), np.nan, values)
+            return spelling.finite(values)
         repetitive = stored[:1000].nunique() < 500
         if repetitive:  # then it is quicker to read each text once
             codes, texts = self.distinct(column)
@@ -194,19 +289,15 @@ class Table:
     def numbers(self, column: str, *, blanks: bool = True) -> Floats:
         """The column's values. A blank is NaN, or an error if `blanks` is false."""
         values, unreadable = self.loose_numbers(column)
-        if unreadable.any():
-            seen = self.examples(column, unreadable)
-            self.refuse(unreadable, f"'{column}' is not a number", "Correct it.", seen=seen)
+        self.refuse_unreadable(column, unreadable)
         if not blanks and np.isnan(values).any():
             self.refuse(np.isnan(values), f"'{column}' is blank", "Fill it in.")
         return values
 
-    def weighted_sum(self, weights: Mapping[str, float]) -> Floats:
-        """Each row's sum of the named columns, each times its weight."""
-        total = np.zeros(len(self))
-        for column, weight in weights.items():
-            total += weight * self.numbers(column)
-        return total
+    def refuse_unreadable(self, column: str, unreadable: Bools) -> None:
+        if unreadable.any():
+            what = "neither yes nor no" if self.yes_and_no(column) else "not a number"
+            self.refuse(unreadable, f"'{column}' is {what}", "Correct it.", seen=self.examples(column, unreadable))
 
     def examples(self, column: str, rows: Bools) -> list[str]:
         """A few of the different texts in these rows."""
@@ -214,7 +305,9 @@ class Table:
 
     def categories(self, column: str, most: float = np.inf) -> tuple[Ints, list[str]]:
         """Each row's category, and their names in natural order (for labelled numbers, the numbers' order)."""
-        codes, texts = self.distinct(column)
+        if not self.read_as_format_1:
+            self._refuse_rounded(column)
+        codes, texts = self.named(column)
         if len(texts) > most:
             cause = f"{self.name}: '{column}' has more than {most:,} different values."
             raise InputError(cause, "Is it the right column?")
@@ -259,7 +352,7 @@ class Table:
         if not pd.api.types.is_numeric_dtype(stored):
             return periods.from_names(texts, column)
         numbers = np.empty(len(texts))
-        numbers[codes] = stored
+        numbers[codes] = self._printed(stored)
         if labelled:
             return periods.from_codes(numbers, texts, column)
         return [periods.from_numbers(numbers, column)]
@@ -267,6 +360,7 @@ class Table:
     def times(self, column: str, day_first: bool | None) -> Floats:
         """Seconds since 1970, from dates or Unix times; NaN where unreadable."""
         codes, texts = self.distinct(column)
+        texts = spelling.ascii_digits(texts)
         if texts.str.fullmatch(r"(\d{9,13}(\.\d+)?)?").all():
             unix = pd.to_numeric(texts).to_numpy(float)
             in_milliseconds = unix > 1e11
@@ -280,22 +374,61 @@ class Table:
         return reading[codes]
 
     def meets(self, column: str, condition: Condition) -> Bools:
+        """Which rows meet the condition. Its lists may name codes or labels, and its bounds are on the codes."""
         met = np.ones(len(self), bool)
         if condition.one_of is not None:
-            met &= self._among(column, condition.one_of)
+            met &= self.lookup(column, condition.one_of) >= 0
         if condition.none_of:
-            met &= ~self._among(column, condition.none_of)
+            met &= self.lookup(column, condition.none_of) < 0
+        if condition.min is None and condition.max is None:
+            return met
+        numbers, unreadable = self.code_numbers(column)
+        self.refuse_unreadable(column, unreadable)
         if condition.min is not None:
-            met &= self.numbers(column) >= condition.min
+            met &= numbers >= condition.min
         if condition.max is not None:
-            met &= self.numbers(column) <= condition.max
+            met &= numbers <= condition.max
         return met
 
-    def _among(self, column: str, wanted: list[str]) -> Bools:
-        codes, texts = self.distinct(column)
-        sought = spelling.comparable(pd.Series(wanted, dtype="str"))
-        found = spelling.comparable(texts).isin(sought)
-        return np.asarray(found.to_numpy()[codes])
+    def refuse_unmatchable(self, column: str, condition: Condition) -> None:
+        """Refuse a condition that names a label where the column has codes, the reverse, or a label that it lacks."""
+        wanted = [*(condition.one_of or []), *condition.none_of]
+        if not wanted:
+            return
+        values = self.values(column)
+        matched = set(self._first_naming(column, values, wanted))
+        unmatched = [text for place, text in enumerate(wanted) if place not in matched]
+        for text, why in coding.impossible(values, unmatched):
+            if (self._first_naming(column, values, [text]) < 0).all():  # it may be a second name for a matched value
+                raise InputError(
+                    f"{self.name}: no row's '{column}' could be '{text}', which a condition names, as {why}.",
+                    "Write the condition with the values that the file has.",
+                    seen=coding.names(values)[:30],
+                )
+
+    def lookup(self, column: str, wanted: list[str], *, patterns: bool = False) -> Ints:
+        """For each row, the place of the first wanted text that names its value, by code or label; −1 if none does.
+
+        With `patterns`, a value that is not blank and that no text names exactly may match one with * or ? in it.
+        """
+        values = self.values(column)
+        found = self._first_naming(column, values, wanted)
+        if not patterns:
+            return found[values.of_row]
+        blank = (self.text(column) == "").to_numpy()
+        return np.where(blank, found[values.of_row], coding.with_patterns(values, wanted, found)[values.of_row])
+
+    def _first_naming(self, column: str, values: coding.Values, wanted: list[str]) -> Ints:
+        try:
+            return coding.first_naming(values, wanted, labels_first=self.read_as_format_1)
+        except coding.TwoMeanings as doubt:
+            raise InputError(
+                f"{self.name}: in '{column}', {doubt.wanted} is one value's code and another value's label.",
+                "Name the value by its label followed by its code in brackets, such as '10 (2)'.",
+            ) from None
+
+    def _printed(self, stored: pd.Series) -> pd.Series:
+        return stored if self.read_as_format_1 else precision.as_printed(stored)
 
     def _stored(self, column: str) -> pd.Series:
         return self.frame[self.position(column)]

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from fieldwave.design.errors import InputError
-from fieldwave.storage.files import as_text
+from fieldwave.storage.files import MAX_BYTES, as_text
+from fieldwave.storage.packed import check_unpacked
+from fieldwave.storage.tables.coding import CODE_OF_LETTERED, LETTERED
 from fieldwave.storage.tables.headers import check_width
 from fieldwave.storage.tables.table import Table, ValueLabels, cell_text
 
@@ -27,7 +29,26 @@ def read_stata(data: bytes, name: str, required: Sequence[str]) -> Table:
         frame = reader.read(convert_categoricals=False)
         label_sets = reader.value_labels()
         labels = _labels_by_column(data, label_sets)
-    return Table.from_frame(name, frame, labels)
+        table = Table.from_frame(name, frame, labels)
+        for position, codes in _lettered_missing(data, frame, labels).items():
+            table.declare_missing(position, codes)
+    return table
+
+
+def _lettered_missing(data: bytes, frame: pd.DataFrame, labels: dict[int, ValueLabels]) -> dict[int, pd.Series]:
+    """The codes of .a to .z, which the first reading leaves blank, in the columns whose labels name any of them."""
+    positions = [position for position, names in labels.items() if names.keys() & LETTERED.keys()]
+    if not positions:
+        return {}
+    titles = list(frame.columns[positions])
+    again = pd.read_stata(
+        io.BytesIO(data), columns=titles, convert_categoricals=False, convert_dates=False, convert_missing=True
+    )
+    codes = {}
+    for position, title in zip(positions, titles, strict=True):
+        letters = again[title][frame[title].isna()].map(str)
+        codes[position] = letters.map(CODE_OF_LETTERED).reindex(frame.index)
+    return codes
 
 
 def _labels_by_column(data: bytes, label_sets: dict[str, ValueLabels]) -> dict[int, ValueLabels]:
@@ -56,6 +77,8 @@ def read_parquet(data: bytes, name: str, required: Sequence[str]) -> Table:
     file = pyarrow.parquet.ParquetFile(pa.BufferReader(data))
     if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
         raise InputError(f"{name} has more than {MAX_CELLS:,} cells.", "Remove the columns that are not needed.")
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    check_unpacked(name, sum(group.total_byte_size for group in groups), MAX_BYTES)
     whole = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}  # long ids with blanks must not become floats
     frame = file.read().to_pandas(ignore_metadata=True, types_mapper=whole.get)
     return Table.from_frame(name, frame)

@@ -1,21 +1,14 @@
 import gzip
-import io
 import struct
 import zipfile
+import zlib
 
 import pytest
 
 from fieldwave.design.errors import InputError
 from fieldwave.storage import packed
-from fieldwave.storage.packed import Member, members
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    sink = io.BytesIO()
-    with zipfile.ZipFile(sink, "w", method) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return sink.getvalue()
+from fieldwave.storage.packed import Member, check_zip, members
+from tests.support.forms import zipped
 
 
 def with_field(data, offset, layout, value):
@@ -53,3 +46,10 @@ def test_a_bad_pack_is_refused_with_its_cause(name, data, cause, monkeypatch):
     monkeypatch.setattr(packed, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match=cause):
         members(data, name)
+
+
+def test_a_workbook_is_measured_by_what_comes_out_though_its_header_and_checksum_agree():
+    data = with_field(zipped({"sheet.xml": bytes(10**7)}), 24, "<I", 10)
+    data = with_field(data, 16, "<I", zlib.crc32(bytes(10)))
+    with pytest.raises(InputError, match="unpacks to more than 1 MB"):
+        check_zip(data, "a.xlsx", 10**6)

@@ -76,6 +76,7 @@ def column(cells, delimiter="\t"):
         (["1,234", "2.5"], [1234, 2.5]),
         (["1.234,5", "2,5", "1.000"], [1234.5, 2.5, 1000]),
         (["0,167", "1,250"], [0.167, 1.25]),
+        (["１６", "١٦", "۱۶", "१६", "－１．５", "٢٫٥", "５０％"], [16, 16, 16, 16, -1.5, 2.5, 0.5]),
         (["12.5%", "−3", "1 200", "1e-3", "NA", "."], [0.125, -3, 1200, 0.001, np.nan, np.nan]),
     ],
 )
@@ -100,6 +101,8 @@ def test_doubtful_numbers_are_refused(cells, message):
     "cells",
     [
         ["1", "2", "10"],
+        ["１", "٢", "१०"],
+        ["٢٠٢٦-٠٢-٢٨", "२०२६-१०-०१"],
         ["wave 1", "Wave 2", "wave 10"],
         ["6/3/2019", "6/11/2019", "07/06/2019", "7/13/2019"],
         ["28/02/2026", "01/03/2026", "1/1/2027"],
@@ -156,9 +159,19 @@ def test_rows_keep_their_line_numbers_after_a_cell_of_several_lines():
     assert list(grid.text_at(1)) == ["", "note", "two\nlines", "", "x"]
 
 
-def test_a_stray_quote_swallows_no_rows_of_a_file_without_a_header():
-    with pytest.raises(fieldwave.InputError, match="line 3: a quotation mark"):
-        read_grids(b'1\n"2\n3\n', "f.csv")
+@pytest.mark.parametrize(
+    "data",
+    [
+        b'1\n"2\n3\n4\n',
+        b'1\n"2\n3\n"4\n5\n',
+        b'1\n"2\n3\n4"\n5\n',
+        b'id,why\nu1,"said stop\nu2,moved\nu3,is 6 ft 2"\n',
+        b'id,why\nu1,"said stop\nu2\nu3"\nu4\n',
+    ],
+)
+def test_a_stray_quote_swallows_no_rows_of_a_file_without_a_header(data):
+    with pytest.raises(fieldwave.InputError, match="line 2: a quotation mark"):
+        read_grids(data, "f.csv")
 
 
 def test_stata_labels_name_arms_and_leave_outcomes_as_numbers(tmp_path):

@@ -68,7 +68,7 @@ def drained(stream: IO[bytes] | io.BufferedIOBase, name: str, used: int = 0, *, 
 def check_unpacked(name: str, size: int, limit: int) -> None:
     if size > limit:
         cause = f"{name} unpacks to more than {limit // 10**6} MB, the limit for such a file."
-        raise InputError(cause, f"Leave out what is not needed, or save it as CSV of up to {MAX_BYTES // 10**6} MB.")
+        raise InputError(cause, "Save it as CSV." if limit < MAX_BYTES else "Leave out what is not needed.")
 
 
 def check_zip(data: bytes, name: str, limit: int) -> None:

@@ -171,6 +171,10 @@ def natural(label: str) -> list[tuple[int, float, str]]:
 
 
 def comparable(text: pd.Series) -> pd.Series:
-    """A form in which `Yes`, `TRUE`, `1` and `1.0` are equal, as are words in any case."""
-    text = ascii_digits(text).str.strip().str.lower().replace(_WORDS)
+    """A form in which `Yes`, `TRUE`, `1` and `1.0` are equal, as are words in any case, width and spacing."""
+    if not text.str.isascii().all():
+        text = ascii_digits(text.str.normalize("NFKC"))
+    text = text.str.replace(r"[\s\x00]+", " ", regex=True).str.strip()
+    text = text.str.replace(r"(\D)\.$", r"\1", regex=True)  # a full stop after a word
+    text = text.str.lower().replace(_WORDS)
     return text.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)

@@ -52,6 +52,11 @@ def test_a_condition_names_a_code_or_a_label(labels, wanted, rows):
     assert met(table, none_of=[wanted]) == [1 - row for row in rows]
 
 
+def test_a_condition_matches_a_word_however_it_was_typed():
+    cells = ["Opted out.", "ｏｐｔｅｄ　ｏｕｔ", "opted \u00a0out", "opted out\0", "opted in"]
+    assert met(column(cells), none_of=["opted out"]) == [0, 0, 0, 0, 1]
+
+
 def test_a_number_that_is_one_values_code_and_anothers_label_is_refused():
     with pytest.raises(fieldwave.InputError, match="1 is one value's code and another value's label"):
         met(column([1, 2], {1: "10", 2: "1"}), one_of=["1"])

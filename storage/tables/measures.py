@@ -87,7 +87,8 @@ def outcome_numbers(table: Table, column: str, codes: OutcomeCodes) -> tuple[Flo
 
 def _suspects(values: Floats, candidates: list[int]) -> list[int]:
     """Those candidates, smallest first, that are the only negative values or lie far beyond all the others."""
-    is_candidate = pd.Series(values).isin(candidates).to_numpy()
+    is_candidate = np.abs(values) >= abs(_CANDIDATES[0])  # which is quick, and settles a 0/1 outcome
+    is_candidate[is_candidate] = pd.Series(values[is_candidate]).isin(candidates)
     if not is_candidate.any():
         return []
     counts = pd.Series(values[is_candidate]).value_counts()

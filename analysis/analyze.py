@@ -23,6 +23,7 @@ from fieldwave.methods.inference.log import Log, is_binary
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.analysis import Result
+from fieldwave.storage.tables.measures import OutcomeCodes
 from fieldwave.storage.tables.readers import FileOrFrame
 
 MOST_PATTERN_FACTORS = 9
@@ -57,11 +58,13 @@ def analyze(
     horizon: int | None = None,
     targeting: bool = False,
     learner: Literal["linear", "forest"] = "linear",
+    missing_codes: Sequence[float] = (),
+    real_codes: Sequence[float] = (),
 ) -> Result:
     """Analyse anyone's log with OLS, BOLS and, given propensities, AW-AIPW.
 
     Args:
-        data: A DataFrame, or the path of a CSV, Excel, Stata, Parquet or JSON file, with one row a unit.
+        data: A DataFrame, or the path of a CSV, Excel, Stata, SPSS, R, Parquet or JSON file, with one row a unit.
         outcome: The outcome's column, or columns with weights to add up. A blank is missing.
         arm: The column of the assigned arm.
         wave: The column of the wave, as numbers or dates.
@@ -89,6 +92,8 @@ def analyze(
         horizon: The number of waves that were planned, for the two-point weights.
         targeting: Learn from the covariates who should get which arm, and test that on the later waves.
         learner: With `targeting`, "linear" or "forest", for each unit's predicted effect.
+        missing_codes: Numbers in the outcome that stand for no answer, such as −99.
+        real_codes: Numbers in the outcome that look like such codes, but are real values.
 
     Returns:
         A Result. Its `summary` has the conclusions, `contrasts` the estimates, and `save(folder)` writes the report.
@@ -132,6 +137,7 @@ def analyze(
         subgroups=subgroups,
         others=[*secondary, *factors],
         unit=unit,
+        codes=OutcomeCodes(missing_codes, real_codes),
     )
     file = LogFile(data, columns)
     log = file.log()
@@ -140,6 +146,7 @@ def analyze(
     checked, warnings = credible(without_blank_waves(log, *others.values()))
     if propensity and checked.propensity is None:
         log = replace(log, propensity=None, table=None, vectors=None, profile=None)
+    warnings += file.notes(secondary)
     warnings += undeclared(file, log, propensities=checked.propensity is not None)
     heard = with_a_say(log, all_waves=all_waves).log
     if horizon is not None and horizon < len(log.waves):

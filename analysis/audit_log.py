@@ -20,6 +20,7 @@ from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.inference.log import Log
 from fieldwave.reports.results.audit import Audit, Gap
+from fieldwave.storage.tables.measures import ALL_REAL
 from fieldwave.storage.tables.readers import FileOrFrame
 
 CHECKS = {
@@ -98,7 +99,9 @@ def audit_log(
         "tolerance": tolerance != TOLERANCE,
     }
     _require_use(rule, [name for name, given in about_rule.items() if given])
-    columns = Columns(arm, wave, outcome, propensity, count, strata=strata, cluster=cluster, covariates=covariates)
+    columns = Columns(
+        arm, wave, outcome, propensity, count, strata=strata, cluster=cluster, covariates=covariates, codes=ALL_REAL
+    )
     file = LogFile(data, columns)
     log = file.log()
     for name, claim in (("rule", rule), ("draw", draw)):

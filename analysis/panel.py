@@ -1,5 +1,6 @@
 """Analyse a staggered rollout: our own, or anyone's panel."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from fieldwave.reports.about import About
 from fieldwave.reports.panel_wording import panel_summary
 from fieldwave.reports.results.panel import PanelResult
 from fieldwave.reports.results.record import Record
+from fieldwave.storage.tables.measures import OutcomeCodes
 from fieldwave.storage.tables.readers import FileOrFrame
 
 MOST_LAGS = 20
@@ -30,7 +32,16 @@ _NUMBER_THEM = "To count only the file's own periods, number them 1, 2, 3."
 
 @validated
 def analyze_panel(
-    data: FileOrFrame, *, unit: str, period: str, outcome: str, treated: str, lags: int = 0, level: float = 0.95
+    data: FileOrFrame,
+    *,
+    unit: str,
+    period: str,
+    outcome: str,
+    treated: str,
+    lags: int = 0,
+    level: float = 0.95,
+    missing_codes: Sequence[float] = (),
+    real_codes: Sequence[float] = (),
 ) -> PanelResult:
     """Estimate the effects of a treatment that units start at different times and never stop.
 
@@ -42,6 +53,8 @@ def analyze_panel(
         treated: A column that is 0 before the unit starts treatment, and 1 from then on.
         lags: For how many periods of the calendar after the start the effect may still change.
         level: Of the intervals.
+        missing_codes: Numbers in the outcome that stand for no answer, such as −99.
+        real_codes: Numbers in the outcome that look like such codes, but are real values.
 
     Returns:
         A PanelResult, with the effect by four counterfactual methods in `estimates` and by lag in `lags`.
@@ -56,7 +69,7 @@ def analyze_panel(
         [2.0, 2.0, 2.0, 2.0]
     """
     check_question(level)
-    file = read_panel(data, unit, period, outcome, treated)
+    file = read_panel(data, unit, period, outcome, treated, OutcomeCodes(missing_codes, real_codes))
     _check_lags(file, period, lags)
     timing = observed_timing(file.panel.treated, file.spacing.places, file.recorded)
     if file.spacing.doubt:
@@ -68,7 +81,7 @@ def analyze_panel(
         if lags:
             remedy += " Each lag also needs units whose start was seen, so try fewer lags."
         raise InputError(f"{file.name}: no effect can be told from the periods' own changes.", remedy)
-    warnings = _about_the_calendar(file, timing, period, lags) + result.warnings
+    warnings = file.notes + _about_the_calendar(file, timing, period, lags) + result.warnings
     return replace(result, warnings=warnings, period_length=file.spacing.length)
 
 

@@ -25,6 +25,7 @@ from fieldwave.methods.policies.valuation import policy_value, scored
 from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.tables.covariates import encode
+from fieldwave.storage.tables.measures import OutcomeCodes
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
 
 
@@ -42,6 +43,8 @@ def evaluate_policy(
     replay: Callable[[str], Any] | None = None,
     level: float = 0.95,
     all_waves: bool = False,
+    missing_codes: Sequence[float] = (),
+    real_codes: Sequence[float] = (),
 ) -> pd.DataFrame:
     """Estimate the mean outcome under a policy that was fixed without these rows, and its lead over another.
 
@@ -58,6 +61,8 @@ def evaluate_policy(
             rule would have given every row, with the arms in natural order.
         level: Of the intervals.
         all_waves: Accept a log whose recent waves are far less complete than the earlier ones.
+        missing_codes: Numbers in the outcome that stand for no answer, such as −99.
+        real_codes: Numbers in the outcome that look like such codes, but are real values.
 
     Returns:
         A DataFrame with a row for each policy and one for their difference. Its columns are n (the outcomes that were
@@ -72,7 +77,8 @@ def evaluate_policy(
         [0.75, 0.25, 0.5]
     """
     check_question(level)
-    file = LogFile(data, Columns(arm, wave, outcome, propensity, covariates=covariates))
+    codes = OutcomeCodes(missing_codes, real_codes)
+    file = LogFile(data, Columns(arm, wave, outcome, propensity, covariates=covariates, codes=codes))
     log, _ = credible(file.log())
     if not log.outcome.n.any():
         raise InputError(f"{file.table.name}: every outcome is blank.")

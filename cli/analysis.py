@@ -24,6 +24,8 @@ all_waves = click.option("--all-waves", is_flag=True, help="Include recent waves
 count = click.option(
     "--count", metavar="C", help="Each row stands for this many units; its outcome is their successes."
 )
+missing_codes = columns("--missing-codes", "Numbers in the outcome that stand for no answer, such as -99.", "N,N")
+real_codes = columns("--real-codes", "Numbers in the outcome that look like such codes, but are real values.", "N,N")
 
 
 def _with_propensity(options: dict[str, Any]) -> dict[str, Any]:
@@ -83,6 +85,8 @@ def report(folder: Path, as_json: bool, **options: Any) -> None:
 @click.option("--horizon", type=int, help="The waves that were planned, for two-point weights.")
 @click.option("--targeting", is_flag=True, help="Learn who should get which arm from the covariates, and test it.")
 @click.option("--learner", type=click.Choice(["linear", "forest"]), help="For conditional effects. [default: linear]")
+@missing_codes
+@real_codes
 @out
 @as_json
 def analyze(file: Path, out: Path | None, as_json: bool, **options: Any) -> None:
@@ -158,6 +162,8 @@ def bundle(folder: Path, out: Path) -> None:
 @click.option("--treated", required=True, metavar="C", help="0 before the unit starts treatment, and 1 from then on.")
 @click.option("--lags", type=int, help="Periods after the start in which the effect may still change. [default: 0]")
 @level
+@missing_codes
+@real_codes
 @out
 @as_json
 def analyze_panel(file: Path, out: Path | None, as_json: bool, **options: Any) -> None:

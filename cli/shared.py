@@ -20,13 +20,13 @@ def example(*lines: str) -> Callable[[Callable[..., Any]], click.Command]:
     return click.command(epilog="\b\nExample:\n" + "\n".join(f"  fieldwave {line}" for line in lines))
 
 
-def columns(name: str, help: str) -> Option:
+def columns(name: str, help: str, metavar: str = "C,C") -> Option:
     """An option that takes several names, repeated or separated by commas."""
 
     def split(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
         return [part.strip() for value in values for part in value.split(",") if part.strip()]
 
-    return click.option(name, multiple=True, callback=split, metavar="C,C", help=help)
+    return click.option(name, multiple=True, callback=split, metavar=metavar, help=help)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -89,6 +89,8 @@ class Outcome(Settings):
     better: Literal["higher", "lower"] = "higher"
     min: float | None = None
     max: float | None = None
+    missing_codes: Annotated[list[float], Listed] = Field(default_factory=list)
+    real_codes: Annotated[list[float], Listed] = Field(default_factory=list)
     secondary: Names = Field(default_factory=list)
     window: Duration | None = None
     silence: Literal["pending", "zero", "missing"] = "pending"

@@ -15,6 +15,7 @@ from fieldwave.planning.past_data import require_affordable, require_pilot_alone
 from fieldwave.planning.request import PlanRequest
 from fieldwave.reports.plan_wording import rollout_comparison
 from fieldwave.reports.results.plan import Plan, to_paste
+from fieldwave.storage.tables.measures import declared_codes
 from fieldwave.storage.tables.readers import FileOrFrame
 
 REPLICATES = 1000  # unless the request says
@@ -100,7 +101,8 @@ def _require_effect(request: PlanRequest) -> float:
 
 def _past_outcomes(design: Design, source: FileOrFrame) -> Floats:
     """The outcomes (unit, period) of the pilot's units that have one in every period."""
-    outcome = read_panel(source, design.roster.id, "wave", design.outcome.column, None).panel.outcome
+    codes = declared_codes(design.outcome)
+    outcome = read_panel(source, design.roster.id, "wave", design.outcome.column, None, codes).panel.outcome
     complete: Floats = outcome[~np.isnan(outcome).any(1)]
     units, periods = complete.shape
     units_needed = design.waves.size[0]

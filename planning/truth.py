@@ -12,6 +12,7 @@ from fieldwave.design.phrases import Option, Phrase
 from fieldwave.methods.arrays import Floats, Ints
 from fieldwave.methods.simulation.studies import Truth, clustered, resampled
 from fieldwave.planning.request import PlanRequest
+from fieldwave.storage.tables.measures import declared_codes, outcome_sum
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
 from fieldwave.storage.tables.table import Table
 
@@ -27,9 +28,9 @@ class Pilot(NamedTuple):
 def read_pilot(design: Design, source: FileOrFrame, more: Sequence[str] = ()) -> Pilot:
     """Read a table with the columns `arm`, the design's outcome and any `more`. Each arm needs two outcomes."""
     table = open_table(source, ["arm", *design.outcome.parts, *more])
-    outcome = table.weighted_sum(design.outcome.parts)
+    outcome = outcome_sum(table, design.outcome.parts, declared_codes(design.outcome))
     positions = {name: index for index, name in enumerate(design.arms)}
-    position = table.text("arm").map(positions)
+    position = table.text("arm").map(positions).fillna(table.ids("arm").map(positions))
     unknown = position.isna().to_numpy()
     if unknown.any():
         table.refuse(unknown, "'arm' is not one of the design's arms", seen=table.examples("arm", unknown))

@@ -36,6 +36,7 @@ from fieldwave.storage.ledger.entries import (
     WaveDrawn,
     WaveVoided,
 )
+from fieldwave.storage.ledger.formats import format_of
 from fieldwave.study.measures import Measure, combined
 
 
@@ -223,6 +224,11 @@ class Study:
     @cached_property
     def strata(self) -> list[Stratum]:
         return [stratum for roster in self.ledger.bodies(RosterRead) for stratum in roster.strata]
+
+    @property
+    def began_in_format_1(self) -> bool:
+        """Whether its units' tags and its strata were made by the reader of that format."""
+        return any(format_of(entry.stored) == 1 for entry in self.ledger.of(RosterRead)[:1])
 
     @cached_property
     def roster_covariates(self) -> list[Covariate]:

@@ -13,14 +13,16 @@ from tenacity import Retrying, retry_if_not_exception_type, stop_after_attempt, 
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import Secret, Source
-from fieldwave.storage.connectors.inbox import CLUTTER, Arrival
+from fieldwave.storage.connectors.inbox import Arrival
 from fieldwave.storage.files import MAX_BYTES
+from fieldwave.storage.packed import CLUTTER
+from fieldwave.storage.tables.readers import R_FILES, SPSS_FILES
 from fieldwave.storage.tables.table import cell_text
 from fieldwave.storage.tables.writers import to_parquet
 
 # A word in a download's content type, and the suffix that it stands for.
 _MEDIA = {"json": ".json", "spreadsheet": ".xlsx", "parquet": ".parquet", "stata": ".dta"}
-_KNOWN_SUFFIXES = (*_MEDIA.values(), ".jsonl", ".ndjson")
+_KNOWN_SUFFIXES = (*_MEDIA.values(), ".jsonl", ".ndjson", ".zip", *SPSS_FILES, *R_FILES)
 
 
 def pull(source: Source, reveal: Callable[[Secret], str], now: datetime) -> list[Arrival]:
@@ -119,6 +121,8 @@ def _suffix(content_type: str, url: str) -> str:
         if word in content_type:
             return suffix
     suffix = PurePosixPath(urlsplit(url).path).suffix
+    if suffix.lower() == ".gz":  # the suffix before it gives the format
+        return _suffix("", url.replace(suffix, "")) + suffix
     if suffix.lower() in _KNOWN_SUFFIXES:
         return suffix
     return ".csv"

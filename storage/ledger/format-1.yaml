@@ -36,6 +36,8 @@ settings:
     better: higher
     min: null
     max: null
+    missing_codes: []
+    real_codes: []
     secondary: []
     window: null
     silence: pending

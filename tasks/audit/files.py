@@ -9,11 +9,11 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.methods.diagnostics.findings import Finding
 from fieldwave.storage.connectors import outbox
-from fieldwave.storage.connectors.inbox import CLUTTER
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger import entries
 from fieldwave.storage.ledger.chain import TABLES, Entry
 from fieldwave.storage.ledger.entries import FileRead, FileReread, ListsWritten
+from fieldwave.storage.packed import CLUTTER
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.writers import undefused

@@ -6,6 +6,7 @@ import numpy as np
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import counted
+from fieldwave.design.model import Outcome
 from fieldwave.methods.arrays import Floats
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger.chain import Entry
@@ -28,12 +29,17 @@ class Rereading(Reading):
     def __init__(
         self, session: Session, study: Study, file: Entry[FileRead], data: bytes, names: Sequence[str]
     ) -> None:
-        outcome = study.design.outcome
+        outcome = self._latest = study.design.outcome
         self.wanted = {len(outcome.parts) + outcome.secondary.index(name): name for name in names}
         super().__init__(session, study.before(file.seq), file.body.name, data)
         self.study = study
         if not self.correction:
             self.mapping = self.mapping.model_copy(update={"combine": study.design.export.combine})
+
+    @property
+    def _outcome(self) -> Outcome:
+        """The amendment that adds a column can explain its codes too."""
+        return self._latest
 
     def _measure_columns(self, table: Table) -> dict[int, str]:
         return {measure: name for measure, name in self.wanted.items() if name in table}

@@ -3,7 +3,6 @@
 A change here, or in storage/tables, that reads any file differently needs a new READER in storage/ledger/entries.py.
 """
 
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -11,9 +10,10 @@ import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import FILE_NAME, plain_file
+from fieldwave.design.model import Outcome
 from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.storage.people import identities
-from fieldwave.storage.tables import spelling
+from fieldwave.storage.tables.measures import declared_codes, outcome_numbers
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.table import Table
 from fieldwave.study.session import Session
@@ -46,6 +46,8 @@ class Reading:
         mapping = self.mapping
         required = [self.id_column, *filter(None, [mapping.time, mapping.event, mapping.delivered])]
         whole = read_table(data, name, required)
+        if study.began_in_format_1:
+            whole = whole.as_format_1()
         self.columns = self._measure_columns(whole)
         self.ignored = self._ignored(whole)
         self.table = whole.keep(~self.ignored) if self.ignored.any() else whole
@@ -85,7 +87,7 @@ class Reading:
 
     def _units(self) -> Ints:
         mapping = self.mapping
-        text = self.table.text(self.id_column)
+        text = self.table.text(self.id_column) if mapping.kind == "email" else self.table.ids(self.id_column)
         roster = self.study.ledger.table("roster")
         known = roster["tag"] if self.correction else roster["address"]
         tags = identities.tags(self.secret, identities.normalised(text, mapping.kind, mapping.region))
@@ -137,11 +139,10 @@ class Reading:
         table = self.table
         title = self.columns[measure]
         if title == FILE_NAME:
-            file_name = pd.Series([PurePosixPath(self.name).name], dtype="str")
-            values = np.full(len(table), self._mapped(file_name)[0])
+            file_name = Table.from_frame(self.name, pd.DataFrame({title: [PurePosixPath(self.name).name]}))
+            values = np.full(len(table), self._mapped(file_name, title)[0])
         elif measure == 0 and self.mapping.values:
-            codes, texts = table.distinct(title)
-            values = self._mapped(texts)[codes]
+            values = self._mapped(table, title)
         else:
             values = self._numbers(title)
         if measure == 0:
@@ -150,28 +151,26 @@ class Reading:
                 values = np.where(falls_short, 0, values)
         return np.where(self.strays, PENDING, values)
 
+    @property
+    def _outcome(self) -> Outcome:
+        return self.study.design.outcome
+
     def _numbers(self, title: str) -> Floats:
-        numbers, unreadable = self.table.loose_numbers(title)
+        primary = self.columns.get(0) == title
+        numbers, unreadable = outcome_numbers(self.table, title, declared_codes(self._outcome, primary=primary))
         values = np.where(unreadable, UNREADABLE, numbers)
         if self.correction:  # a blank corrects nothing, and the word "missing" removes a value
             values[np.isnan(values)] = PENDING
             values[(self.table.text(title).str.lower() == "missing").to_numpy()] = np.nan
         return values
 
-    def _mapped(self, texts: pd.Series) -> Floats:
+    def _mapped(self, table: Table, title: str) -> Floats:
         """Exact keys come first, then keys with * or ? in the order written. An unlisted blank is missing."""
         special = {"missing": np.nan, "pending": PENDING}
-        keys = spelling.comparable(pd.Series(list(self.mapping.values), dtype="str"))
         meanings = [special[value] if isinstance(value, str) else value for value in self.mapping.values.values()]
-        patterns = list(zip(keys, meanings, strict=True))
-        exact = {"": np.nan} | dict(reversed(patterns))
-
-        def meaning(text: str) -> float:
-            if text in exact:
-                return exact[text]
-            return next((value for pattern, value in patterns if fnmatchcase(text, pattern)), UNREADABLE)
-
-        return np.array([meaning(text) for text in spelling.comparable(texts)], float)
+        key = table.lookup(title, list(self.mapping.values), patterns=True)
+        unlisted = np.where(table.text(title) == "", np.nan, UNREADABLE)
+        return np.where(key >= 0, np.array(meanings, float)[key], unlisted)
 
     @property
     def _arm_column(self) -> str | None:
@@ -194,8 +193,10 @@ class Reading:
         arms = self.study.design.arms
         exact = {name: arm for arm, name in enumerate(arms)}
         loose = {name: arm for arm, name in enumerate(identities.loosened(pd.Series(arms, dtype="str")))}
-        codes, texts = self.table.distinct(title)
-        sent = texts.map(exact).fillna(identities.loosened(texts).map(loose)).fillna(-1).to_numpy(float)[codes]
-        differs = ~self.strays & (texts != "").to_numpy()[codes]
+        of_row, code, label = self.table.values(title)
+        by_label = label.map(exact).fillna(identities.loosened(label).map(loose))
+        by_code = code.map(exact).fillna(identities.loosened(code).map(loose))
+        sent = by_label.fillna(by_code).fillna(-1).to_numpy(float)[of_row]
+        differs = ~self.strays & (self.table.text(title) != "").to_numpy()
         differs[differs] = sent[differs] != self.study.assignments["arm"][self.assignment[differs]]
         return np.where(differs, sent, PENDING)

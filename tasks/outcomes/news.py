@@ -53,7 +53,7 @@ def _file_rows(reading: Reading) -> pd.DataFrame:
     shared = {
         "assignment": reading.assignment,
         "time": reading.time,
-        "event": identities.tags(reading.secret, reading.table.text(event), "event") if event else np.uint64(0),
+        "event": identities.tags(reading.secret, reading.table.ids(event), "event") if event else np.uint64(0),
         "row": np.arange(len(reading.table)),
     }
     parts = []

@@ -35,6 +35,11 @@ def inferred(table: Table) -> list[str]:
     return [title for title in is_own if is_own[title] or not any(is_own.values())]
 
 
+def cells(table: Table, column: str) -> pd.Series:
+    """A column of contacts as text. Numbers that are stored too coarsely to hold all their digits are refused."""
+    return table.text(column) if table.position(column) in table.labels else table.ids(column)
+
+
 def is_name(title: str) -> bool:
     return bool(_WHOLE_NAME.fullmatch(plain(title)) or _PART_OF_NAME.fullmatch(plain(title)))
 
@@ -54,11 +59,6 @@ def folded(text: pd.Series) -> pd.Series:
     if not text.str.isascii().all():
         text = text.str.normalize("NFKD").str.replace("[\u0300-\u036f]", "", regex=True)
     return text.str.lower().str.replace(r"[\s.,;:'\"<>()_-]+", " ", regex=True).str.strip()
-
-
-def channel(table: Table, column: str) -> Channel | None:
-    """What the column mostly holds, if it is one of these."""
-    return _channel(column, _filled(table.text(column)))
 
 
 def _filled(cells: pd.Series) -> pd.Series:

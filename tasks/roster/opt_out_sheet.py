@@ -74,7 +74,7 @@ class Sheet:
     def __init__(self, table: Table, known: Known) -> None:
         self.table = table
         self.known = known
-        self._cells = [plainly_typed(column).str.strip() for column in table.text_columns()]
+        self._cells = [plainly_typed(self._text(place)).str.strip() for place in range(len(table.header))]
         self.header_row, self.titles = self._header()
         self.id_position = next((place for place, title in enumerate(self.titles) if self._is_id_title(title)), None)
 
@@ -94,6 +94,15 @@ class Sheet:
         self.broken |= self.parts.str.fullmatch(phones.ROUNDED).to_numpy()
         self.has_contact = self._count(self.contacts.index) > 0
         self.ids, self.bare_numbers = self._ids()
+
+    def _text(self, position: int) -> pd.Series:
+        """Where the format stores numbers, an id is its code, and neither it nor a phone number may be rounded."""
+        title = self.table.header[position]
+        if title and self._is_id_title(title):
+            return self.table.ids(title)
+        if title and (columns.PHONE_TITLE.search(plain(title)) or len(self.table.header) == 1):
+            return columns.cells(self.table, title)
+        return self.table.text_at(position)
 
     def rows_with(self, parts: pd.Index | Bools) -> Bools:
         return np.bincount(self.row[parts], minlength=len(self.table)) > 0

@@ -37,8 +37,9 @@ def read_roster(session: Session, *, save: bool, confirmed: list[Held] | None) -
     if study.roster and study.roster.fingerprint == fingerprint and people_are_current(session):
         return False
 
-    file = RosterRows(session, _table(design, data, str(path)))
+    table = _table(design, data, str(path))
     del data  # a large roster's bytes need not stay in memory
+    file = RosterRows(session, table.as_format_1() if study.began_in_format_1 else table)
     doubts.require_sound_rows(file, first=study.roster is None)
     diff = RosterDiff(session, file)
     if study.roster is None:
@@ -48,7 +49,8 @@ def read_roster(session: Session, *, save: bool, confirmed: list[Held] | None) -
             raise doubt
         confirmed.append(doubt)
 
-    people = to_parquet(people_after(diff))
+    codebook = study.roster_covariates if study.all_waves else fit_codebook(file.table, design.roster.covariates)
+    people = to_parquet(people_after(diff, codebook))
     body = RosterRead(
         fingerprint=fingerprint,
         sha256=digest,
@@ -61,7 +63,7 @@ def read_roster(session: Session, *, save: bool, confirmed: list[Held] | None) -
             SetAside(cause=each.cause, count=len(each.lines), lines=each.lines[: doubts.SHOWN_LINES].tolist())
             for each in diff.problems
         ],
-        codebook=None if study.all_waves else fit_codebook(file.table, design.roster.covariates),
+        codebook=None if study.all_waves else codebook,
     )
     if study.all_waves:
         _check_covariates(session, file)

@@ -20,7 +20,8 @@ def stratify(session: Session, table: Table) -> tuple[Ints, list[Stratum]]:
     design = session.design
     roster = design.roster
     columns = [*roster.strata, *filter(None, [roster.unavailable])]
-    cells = pd.DataFrame({place: table.text(column) for place, column in enumerate(columns)}, range(len(table)))
+    texts = [*map(table.ids, roster.strata), *map(table.text, filter(None, [roster.unavailable]))]
+    cells = pd.DataFrame(dict(enumerate(texts)), range(len(table)))
     group = np.zeros(len(table), int)
     first_rows = np.zeros(1, int)
     if columns:
@@ -62,8 +63,8 @@ def open_arm_counts(design: Design, table: Table, column: str) -> Floats:
 
 def cluster_tags(secret: bytes, table: Table, column: str, stratum: Ints, eligible: Bools) -> Words:
     """Each row's cluster. All of a cluster's eligible rows must be in one stratum."""
-    code, names = table.categories(column)
-    spelt = identities.loosened(pd.Series(names, dtype="str"))
+    code, _ = table.categories(column)
+    spelt = identities.loosened(table.ids(column).iloc[np.unique(code, return_index=True)[1]])
     cluster = identities.tags(secret, spelt, "cluster")[code]
     strata_of_cluster = pd.Series(stratum).where(eligible).groupby(cluster).transform("nunique").to_numpy()
     split = eligible & (strata_of_cluster > 1)

@@ -238,3 +238,20 @@ def test_an_address_that_the_roster_no_longer_has_still_names_its_owner(field):
 @pytest.mark.parametrize("content", ["", "\ufeff\r\n", "id\n", "Opt-outs\n"])
 def test_an_empty_list_stops_nothing(field, content):
     assert barred(registered(field, {"opt-outs.csv": content})) == set()
+
+
+def test_numbers_that_stata_stored_too_coarsely_hold_the_lists(field):
+    sink = io.BytesIO()
+    pd.DataFrame({"phone": np.float32([9876500001])}).to_stata(sink, write_index=False)
+    with pytest.raises(fieldwave.InputError, match=r"opt-outs.dta, row 1: 'phone' .* may be rounded"):
+        registered(field, {"opt-outs.dta": sink.getvalue()})
+
+
+def test_those_whose_code_says_that_they_withdrew_are_not_drawn(field, shared):
+    rows = pd.read_stata(shared / "faults" / "withdrawn_roster.dta", convert_categoricals=False)
+    roster = {"file": "roster.dta", "eligible": {"status": {"none_of": [3]}}}
+    study = field(waves={"count": 1, "size": len(rows)}, roster=roster)
+    (study.root / "roster.dta").write_bytes((shared / "faults" / "withdrawn_roster.dta").read_bytes())
+    study.step()
+    assert (rows["status"] == 3).sum() == 100
+    assert set(study.listed(1)["id"]) == set(rows["id"][rows["status"] != 3].astype(str))

@@ -6,7 +6,7 @@ from fieldwave.storage.people.typed_text import pieces, plainly_typed
 
 PLAIN = r"[A-Za-z0-9_+-]+(\.[A-Za-z0-9_+-]+)*@([A-Za-z0-9]+\.)+[A-Za-z]+"  # the library would only lower its case
 _AROUND = r'[\s,;:<>()\[\]"|/\\?=“”«»、]+'
-_SHAPE = r"[^@]+@[^@.]+(\.[^@.]+)+"
+_SHAPE = r"[^@]+@([^@.]+\.)+([^@.\d_-]+|xn--[^@.]+)"
 
 
 def signed(cells: pd.Series) -> pd.Series:

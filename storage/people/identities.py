@@ -17,7 +17,7 @@ from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.files import write_bytes
 from fieldwave.storage.folder import Folder
 from fieldwave.storage.people import emails, phones
-from fieldwave.storage.tables.readers import reading
+from fieldwave.storage.tables.readers import File, reading
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_parquet, undefused
 
@@ -93,7 +93,7 @@ def read_people(folder: Folder, units: Ints | None = None) -> Table:
 
 def people_from(data: bytes, name: str, units: Ints | None = None) -> Table:
     """Some or all rows of a private copy of the roster."""
-    with reading(name):
+    with reading(File(name, ".parquet", data)):
         stored = pyarrow.parquet.ParquetFile(pa.BufferReader(data)).read()
     if units is None:
         units = np.arange(len(stored))

@@ -1,6 +1,5 @@
 """Whom the entries of an opt-out file name, and which of its lines cannot be trusted to name nobody."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +8,9 @@ import pandas as pd
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.people import contacts, phones
 from fieldwave.storage.people.identities import among
-from fieldwave.study.contacts import BARRED, NO_CONTACT, ContactHistory, Tagged
-from fieldwave.study.session import Session
 from fieldwave.tasks.roster import sharing
-from fieldwave.tasks.roster.opt_out_sheet import Known, Sheet
+from fieldwave.tasks.roster.opt_out_known import Known
+from fieldwave.tasks.roster.opt_out_sheet import Sheet
 
 _WORDING = {
     "torn": (
@@ -42,48 +40,6 @@ class Fault(NamedTuple):
     keys: pd.Series | None = None
 
 
-class Directory:
-    """Every id and contact detail on the roster."""
-
-    def __init__(self, session: Session, known: Known) -> None:
-        roster = session.study.roster
-        self._study = session.study
-        self.secret = session.secret
-        self.known = known
-        self.declared = session.design.roster.contacts is not None
-        self.own_columns = roster.contact_columns if roster else []
-        self.history = ContactHistory(session.study)
-
-    def tagged(self, found: pd.DataFrame) -> Tagged:
-        """With their index as the unit."""
-        tags = contacts.tags(self.secret, found["key"])
-        return Tagged(found.index.to_numpy(np.int64), tags, found["country"].to_numpy())
-
-    def barring(self, keys: pd.Series) -> Tagged:
-        """Ids or names, as the ledger remembers them."""
-        return Tagged(np.full(len(keys), BARRED), contacts.tags(self.secret, keys), np.full(len(keys), NO_CONTACT))
-
-    def unconfirmed(self, keys: pd.Series) -> pd.Series:
-        """Those that are not barred already, as an erased person's id or by someone's word."""
-        tags = self.barring(keys).tag
-        remembered = self.history.barred.tag[self.history.barred.country == NO_CONTACT]
-        return keys[~np.isin(tags, remembered) & (self._study.erased_alias(tags) < 0)]
-
-    @cached_property
-    def other_details(self) -> pd.DataFrame:
-        """The contacts in columns that people are not reached by, such as a second number in a note."""
-        people = self.known.people
-        return contacts.in_columns(people, [title for title in people.header if title not in self.own_columns])
-
-    @cached_property
-    def numbers(self) -> pd.DataFrame:
-        """A sample of the roster's phone numbers."""
-        people = self.known.people
-        sample = people.keep(np.arange(0, len(people), len(people) // 2000 + 1))
-        found = contacts.in_columns(sample, [title for title in self.own_columns if title in people])
-        return found[~found["key"].str.contains("@", regex=False)]
-
-
 class Match:
     """One sheet against the roster.
 
@@ -94,15 +50,14 @@ class Match:
         strangers: Its rows that are understood and name nobody.
     """
 
-    def __init__(self, sheet: Sheet, directory: Directory) -> None:
+    def __init__(self, sheet: Sheet, known: Known) -> None:
         self.sheet = sheet
-        self.directory = directory
-        known = directory.known
-        ever = directory.history.ever
-        self.contacts = directory.tagged(sheet.contacts)
+        self.known = known
+        ever = known.history.ever
+        self.contacts = known.tagged(sheet.contacts)
         on_roster = sharing.among(self.contacts, ever)
         by_contact = ever.unit[sharing.among(ever, self.contacts)]
-        self._reaching = self._parts(self.contacts.unit[on_roster])
+        self._reaching = sheet.having(self.contacts.unit[on_roster])
         has_own = sheet.rows_with(self._reaching)
 
         ids = sheet.ids[~self._reaching[sheet.ids.index]]  # the groups of digits in a phone number are no ids
@@ -112,16 +67,14 @@ class Match:
         self._torn = self._torn_rows(ids, known.ids[by_contact], has_own)
         if self._torn.any():
             ids = ids[~sheet.rows_with(sheet.has_contact)[sheet.row[ids.index]]]
-        self._identifying = self._parts(ids.index)
+        self._identifying = sheet.having(ids.index)
         self.named = has_own | sheet.rows_with(self._identifying)
 
         by_detail, self._crowded = self._by_other_details()
         self.units = np.unique(np.concatenate([by_contact, np.flatnonzero(among(known.ids, ids)), by_detail]))
         self._unreal = self._unreal_numbers()
-        self.strangers = sheet.rows_with(sheet.has_contact & ~self._unreal) & ~self.named
-
-    def _parts(self, positions: Ints | pd.Index) -> Bools:
-        return np.isin(np.arange(len(self.sheet.parts)), positions)
+        is_meant = sheet.has_address | ~sheet.under_title | sheet.in_contact_column | sheet.in_id_column
+        self.strangers = sheet.rows_with(sheet.has_contact & is_meant & ~self._unreal) & ~self.named
 
     def _torn_rows(self, ids: pd.Series, reached_ids: pd.Series, has_own: Bools) -> Bools:
         """Rows whose contact is on the roster, beside a number that is the id of someone whom no contact names.
@@ -146,14 +99,14 @@ class Match:
         open_contacts = sheet.contacts[~self.named[sheet.row[sheet.contacts.index]]]
         if open_contacts.empty:
             return np.empty(0, np.int64), np.zeros(len(sheet.table), bool)
-        details = self.directory.other_details
+        details = self.known.other_details
         details = details[contacts.among(details, open_contacts)]
         holders = pd.Series(details.index).groupby(details["key"].to_numpy()).transform("nunique").to_numpy()
         single = details[holders == 1]
-        self._reaching |= self._parts(open_contacts.index[contacts.among(open_contacts, single)])
+        self._reaching |= sheet.having(open_contacts.index[contacts.among(open_contacts, single)])
         self.named |= sheet.rows_with(self._reaching)
         crowded = sheet.rows_with(open_contacts.index[contacts.among(open_contacts, details[holders > 1])])
-        return single.index.to_numpy(np.int64), crowded & ~self.named & (not self.directory.declared)
+        return single.index.to_numpy(np.int64), crowded & ~self.named & (not self.known.declares_contacts)
 
     def _unreal_numbers(self) -> Bools:
         """The parts with a number that is on no roster and could not be anyone's, as when a digit is missing."""
@@ -164,9 +117,9 @@ class Match:
         numbers = numbers.reset_index(drop=True)
         if numbers.empty:
             return np.zeros(len(sheet.parts), bool)
-        ours = self.directory.numbers
+        ours = self.known.sample_numbers
         if ours.empty:  # then a number names nobody, unless it is meant as an id
-            return self._parts(np.intersect1d(self._unknown_ids.index, part[~numbers.str.startswith("+")]))
+            return sheet.having(np.intersect1d(self._unknown_ids.index, part[~numbers.str.startswith("+")]))
         readings = phones.readings(numbers)
         countries = ours["country"][ours["country"] > 0].value_counts().index[:3].tolist()
         lengths = ours["key"].str.len().value_counts(normalize=True)
@@ -176,26 +129,26 @@ class Match:
         others = numbers.drop(readings.index[is_like_ours].unique())
         international = others[others.str.startswith("+")]
         real = international.index[phones.are_real(international)]
-        return self._parts(part[others.index.difference(real)])
+        return sheet.having(part[others.index.difference(real)])
 
     def faults(self, barred: Bools) -> list[Fault]:
         """`barred` says of each unit whether it has opted out, once every file has been read."""
         sheet = self.sheet
-        id_column = self.directory.known.id_column
-        has_own = sheet.rows_with(self._reaching)
-        unknown = self._unknown_ids[~(sheet.has_contact & ~self._unreal)[self._unknown_ids.index]]
-        unknown = unknown[~(sheet.in_id_column[unknown.index] & has_own[sheet.row[unknown.index]])]
+        id_column = self.known.id_column
+        unknown = self._meant_as_ids()
         has_unknown = sheet.rows_with(unknown.index)
-        unconfirmed = self.directory.unconfirmed(unknown)
+        unconfirmed = unknown[~self.known.are_barred(unknown)]
+        namesakes = self._names_of_free_units(barred)
+        namesakes = namesakes[~self.known.are_barred(namesakes)]
 
-        understood = self.named | self.strangers | has_unknown
         shares_cell = pd.Series(sheet.cell).duplicated(keep=False).to_numpy()
-        matters = ~sheet.under_title | shares_cell | sheet.in_id_column
-        spoilt = (sheet.broken | (self._unreal & ~self._parts(unknown.index))) & ~self._identifying & matters
-        filled = sheet.rows_with(np.ones(len(sheet.parts), bool))
-        unclear = (sheet.rows_with(spoilt) | (filled & ~understood)) & ~sheet.headings & ~self._torn
-        namesakes = self.directory.unconfirmed(self._names_of_free_units(barred))
-        self.strangers |= has_unknown & ~self.named
+        matters = (
+            ~sheet.under_title | sheet.in_id_column | (sheet.in_contact_column & (shares_cell | ~self.named[sheet.row]))
+        )
+        spoilt = matters & (sheet.broken | (self._unreal & ~sheet.having(unknown.index)))
+        filled = sheet.rows_with(sheet.parts.index)
+        understood = self.named | self.strangers | has_unknown
+        unclear = (sheet.rows_with(spoilt) | (filled & ~understood)) & ~self._torn
         found = {
             "torn": (self._torn, None),
             "unclear": (unclear, None),
@@ -210,11 +163,22 @@ class Match:
                 faults.append(Fault(rows, cause, remedy, keys))
         return faults
 
+    def _meant_as_ids(self) -> pd.Series:
+        """What looks like an id that the roster lacks, unless it is a phone number or another system's id."""
+        sheet = self.sheet
+        unknown = self._unknown_ids
+        part = unknown.index.to_numpy()
+        as_long = unknown.str.len().isin(self.known.sample_ids.str.len().unique()).to_numpy()
+        could_be_id = (as_long | sheet.in_id_column[part]) & (self.known.id_column not in self.known.own_columns)
+        is_phone = sheet.having(sheet.numbers.index)[part] & ~self._unreal[part] & ~could_be_id
+        is_foreign = sheet.in_id_column[part] & sheet.rows_with(self._reaching)[sheet.row[part]]
+        return unknown[~is_phone & ~is_foreign]
+
     def _names_of_free_units(self, barred: Bools) -> pd.Series:
         """The names, by row, that someone on the roster has and that nobody who has opted out has."""
         names = self.sheet.names
         if names.empty:
             return names
         names = pd.concat([names, names.str.replace(r"^(\S+) (.*)$", r"\2 \1", regex=True)])
-        ours = self.directory.known.names
+        ours = self.known.names
         return names[among(names, ours[~barred]) & ~among(names, ours[barred])]

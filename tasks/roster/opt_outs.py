@@ -20,14 +20,14 @@ from fieldwave.storage.ledger.chain import TABLES
 from fieldwave.storage.ledger.entries import Erased, OptOutsRead, RosterRead
 from fieldwave.storage.people.opt_out_files import is_plainly_named, opt_out_files
 from fieldwave.storage.tables.grids import read_grids
-from fieldwave.storage.tables.table import Table
-from fieldwave.study.contacts import BARRED, NO_CONTACT, Tagged
+from fieldwave.study.contacts import BARRED, Tagged
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
 from fieldwave.tasks.roster import sharing
 from fieldwave.tasks.roster.doubts import CONFIRM, SHOWN_LINES, at_lines, few
-from fieldwave.tasks.roster.opt_out_match import Directory, Match
-from fieldwave.tasks.roster.opt_out_sheet import Known, Sheet
+from fieldwave.tasks.roster.opt_out_known import Known
+from fieldwave.tasks.roster.opt_out_match import Match
+from fieldwave.tasks.roster.opt_out_sheet import Sheet
 
 
 class OptOuts:
@@ -49,7 +49,7 @@ class OptOuts:
             return readings[-1].body.fingerprint == self._fingerprint
         return not self._files and not (self.session.study.units["standing"] >= Standing.OPTED_OUT).any()
 
-    def record(self, people: Table, confirmed: list[Held] | None) -> int:
+    def record(self, confirmed: list[Held] | None) -> int:
         """Bar everyone who is surely named, and put the doubts in `holds`. Returns how many are newly barred.
 
         If `confirmed` is a list, the doubts that a person's word can settle go there instead.
@@ -57,20 +57,20 @@ class OptOuts:
         self._confirmed = confirmed
         session = self.session
         standing = session.study.units["standing"]
-        directory = Directory(session, Known(people, session.design.roster.id))
-        matches = [match for path in self._files for match in self._matches(path, directory)]
+        known = Known(session)
+        matches = [match for path in self._files for match in self._matches(path, known)]
         earlier = session.ledger.of(OptOutsRead)
         said_no = standing >= (Standing.ERASED if earlier else Standing.OPTED_OUT)
         for match in matches:
             said_no[match.units] = True
 
-        in_use = directory.history.in_use
-        remembered = directory.history.barred
+        in_use = known.history.in_use
+        remembered = known.history.barred
         to_bar = in_use.keep(said_no[in_use.unit]).plus(*(match.contacts for match in matches))
-        barred = said_no | (standing >= Standing.OPTED_OUT) | _with_barred_id(directory)
+        barred = said_no | (standing >= Standing.OPTED_OUT) | known.are_barred(known.ids)
         barred[in_use.unit[sharing.among(in_use, to_bar.plus(remembered))]] = True
-        ids = directory.known.ids[said_no & (standing < Standing.ERASED)]
-        to_bar = to_bar.plus(directory.barring(ids), *self._judge(matches, barred))
+        ids = known.ids[said_no & (standing < Standing.ERASED)]
+        to_bar = to_bar.plus(known.barring(ids), *self._judge(matches, barred))
 
         newly = np.flatnonzero(barred & (standing < Standing.OPTED_OUT))
         rows = {name: session.study.units[name][newly] for name in TABLES["roster"]}
@@ -81,23 +81,24 @@ class OptOuts:
             session.append(body, roster=rows, contacts=new_tags._asdict())
         return len(newly)
 
-    def _matches(self, path: Path, directory: Directory) -> list[Match]:
+    def _matches(self, path: Path, known: Known) -> list[Match]:
         try:
             tables = read_grids(self._files[path], self._name(path)) if self._files[path].strip() else []
             if self.session.study.began_in_format_1:
                 tables = [table.as_format_1() for table in tables]
-            sheets = [Sheet(table, directory.known) for table in tables if len(table)]
+            sheets = [Sheet(table, known) for table in tables if len(table)]
         except InputError as error:
             self.holds.append(error.in_context(after=self._renaming(path)))
             return []
-        matches = [Match(sheet, directory) for sheet in sheets]
+        matches = [Match(sheet, known) for sheet in sheets]
         standing = self.session.study.units["standing"]
         newly = sum(int((standing[match.units] < Standing.OPTED_OUT).sum()) for match in matches)
-        if self._renaming(path) and newly > few(len(standing)):
-            cause = f"{self._name(path)} is named like a list of opt-outs, and would bar {newly:,} people for good."
-            if not self._passes(Held(cause, Phrase("If it is one, run ", CONFIRM, ".", self._renaming(path)))):
-                return []
-        return matches
+        most = few(len(standing)) if self._renaming(path) else len(standing) / 2
+        if newly <= most:
+            return matches
+        cause = f"{self._name(path)} is read as a list of opt-outs, and would bar {newly:,} people for good."
+        remedy = Phrase("If they have all opted out, run ", CONFIRM, ".", self._renaming(path))
+        return matches if self._passes(Held(cause, remedy)) else []
 
     def _passes(self, doubt: Held) -> bool:
         if self._confirmed is None:
@@ -128,7 +129,7 @@ class OptOuts:
                     continue
                 otherwise = Phrase(fault.remedy, " If it is nobody on the roster, run ", CONFIRM, ".")
                 if self._passes(Held(cause, otherwise, seen=seen)):
-                    yield match.directory.barring(fault.keys)
+                    yield match.known.barring(fault.keys)
 
     def _remarks(self, matches: list[Match]) -> list[str]:
         remarks = []
@@ -140,15 +141,6 @@ class OptOuts:
                     f"Nobody on the roster matches {counted(len(lines), 'row')} of {table.name}. Check {place}."
                 )
         return remarks
-
-
-def _with_barred_id(directory: Directory) -> Bools:
-    """Units whose id was in an opt-out file before they were on the roster."""
-    remembered = directory.history.barred
-    tags = remembered.tag[remembered.country == NO_CONTACT]
-    if not len(tags):
-        return np.zeros(len(directory.known.ids), bool)
-    return np.isin(directory.barring(directory.known.ids).tag, tags)
 
 
 def _not_yet(found: Tagged, remembered: Tagged) -> Tagged:

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from fieldwave.design.errors import Held, InputError
 from fieldwave.storage.ledger.entries import Confirmed
-from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Study
 from fieldwave.tasks.kinds import kind_of
@@ -37,7 +36,7 @@ def _read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
     changed = read_roster(session, save=True, confirmed=confirmed)
     opt_outs = OptOuts(session)
     if not opt_outs.are_recorded:
-        changed |= bool(opt_outs.record(read_people(session), confirmed))
+        changed |= bool(opt_outs.record(confirmed))
     if opt_outs.holds:
         raise opt_outs.holds[0]
     study = session.study
@@ -56,7 +55,7 @@ def record_sure_opt_outs(session: Session) -> None:
     with suppress(InputError):
         opt_outs = OptOuts(session)
         if not opt_outs.are_recorded:
-            opt_outs.record(read_people(session), None)
+            opt_outs.record(None)
     session.commit()
 
 

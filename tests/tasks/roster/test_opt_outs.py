@@ -47,6 +47,8 @@ LISTS = {
     "ids under a title.csv": "Opt-outs 2027\nwhy;ID\nx;1\ny;00002\n;3\n",
     "ids alone.csv": "00001\n2\n  \n3\n",
     "ids on one line.csv": "1, 2, 3\n",
+    "ids in a sentence.csv": "id\n1 and 2\n3 (4 March)\n",
+    "a column that says who.csv": "id,opted out\n1,yes\n2,\n3,TRUE\n4,no\n5,0\n",
     "ids with spaces between.csv": "00001 00002\n00003\n",
     "ids beyond their column.csv": "id\n00001, 00002; 00003\n",
     "an address, then ids.csv": f"{A}\n2\n3,moved\n",
@@ -97,6 +99,8 @@ def test_a_file_that_only_sounds_like_a_list_bars_many_people_only_if_confirmed(
     files = {"opt-out framing, arm 2.csv": people(30)[["id"]].to_csv(index=False)}
     with pytest.raises(fieldwave.InputError, match=r"would bar 30 people for good.*rename it"):
         registered(field, files)
+    with pytest.raises(fieldwave.InputError, match="would bar 21 people for good"):
+        registered(field, {"opt-outs.csv": people(21).to_csv(index=False)})
 
 
 @pytest.mark.parametrize(
@@ -114,6 +118,13 @@ def test_a_file_that_only_sounds_like_a_list_bars_many_people_only_if_confirmed(
         ("+91 98765 0002\n", "line 1: it is not clear"),
         ("+91 98765 00002 2 times\n", "line 1: it is not clear"),
         ("u01, 987650002\n", "line 1: it is not clear"),
+        ("u01 to u05\n", "line 1: it is not clear"),
+        ("u01, Mrs Unknown, u03\n", "line 1: it is not clear"),
+        ("Contact Mrs Unknown\nu01\n", "line 1: it is not clear"),
+        (f"{A}-asked\n", "line 1: it is not clear"),
+        ("email,phone\nnobody@example.org,98765 0002\n", "line 2: it is not clear"),
+        ("name,phone,ticket\nMrs Unknown,,2027030112\n", "line 2: it is not clear"),
+        ("u01 and Ana de Sousa\n", "line 1: someone on the roster has this name"),
         ("u01, u2, u03\n", "line 1: no 'id' on the roster is spelt so"),
         ("id\nu01\nuO2\n", "line 3: no 'id' on the roster is spelt so"),
         (f"id,email\nu01,{A}\nu09,{B}\n", "line 3: 'id' and the address name different people"),
@@ -128,7 +139,10 @@ def test_a_line_that_is_not_understood_holds_the_lists(field, content, message):
     assert not any(word in str(raised.value) for word in ("Unknown", "Sousa", "example", "9876"))
 
 
-@pytest.mark.parametrize("content", ["member,why\n1,moved\n2,asked\n", "1,Mrs Unknown\n2,Mr Other\n", f"9,{A}\n"])
+@pytest.mark.parametrize(
+    "content",
+    ["member,why\n1,moved\n2,asked\n", "1,Mrs Unknown\n2,Mr Other\n", f"9,{A}\n", "stop 17\n5\n", "3 March Mrs X"],
+)
 def test_short_numbers_without_a_title_are_not_guessed_at(field, content):
     with pytest.raises(fieldwave.InputError, match=r"put 'id' at the top|name different people"):
         registered(field, {"opt-outs.csv": content})

@@ -23,6 +23,13 @@ class FileSet:
 
     def replace(self, files: Mapping[str, bytes]) -> None:
         """Write these, in their order. The earlier set's other files are removed, unless they have been changed."""
+        from filelock import FileLock
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._listing_file.with_suffix(".lock")):  # or two writers would leave a mixture
+            self._write(files)
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
         for name in self._listing().files.keys() - files.keys():
             if self.unchanged(name) is not None:
                 (self.folder / name).unlink(missing_ok=True)

@@ -1,13 +1,22 @@
 """Reading and writing whole files so that a crash or a full disk leaves the old one or the new one."""
 
+import fnmatch
+import glob
 import hashlib
 import os
+import secrets
+import time
+from contextlib import suppress
 from pathlib import Path, PurePath
 from zipfile import ZipFile
+
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from fieldwave.design.errors import InputError
 
 MAX_BYTES = 2_000_000_000
+PARTIAL = ".partial"  # ends the hidden name of a file that is being written
+ABANDONED_SECONDS = 60
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
@@ -54,12 +63,18 @@ def sync_folder(folder: Path) -> None:
             os.close(handle)
 
 
+@retry(retry=retry_if_exception_type(FileNotFoundError), stop=stop_after_attempt(3), reraise=True)
 def write_bytes(path: Path, data: bytes, mode: int = 0o666, modified: float | None = None) -> Path:
-    """Replace the file in one step. `mode` gives its permissions, and `modified` its time in seconds since 1970."""
+    """Replace the file in one step. `mode` gives its permissions, and `modified` its time in seconds since 1970.
+
+    It starts again if its temporary file is taken for one that a kill left, and is removed.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    prefix = f".{path.name[:40]}."
+    _remove_abandoned(path.parent, prefix)
+    partial = path.with_name(f"{prefix}{secrets.token_hex(8)}{PARTIAL}")
     try:
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -70,3 +85,19 @@ def write_bytes(path: Path, data: bytes, mode: int = 0o666, modified: float | No
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)
     return path
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    for partial in folder.glob(f"{glob.escape(prefix)}*{PARTIAL}"):
+        with suppress(OSError):
+            if time.time() - partial.stat().st_mtime > ABANDONED_SECONDS:
+                partial.unlink()
+
+
+def remove_partials(root: Path) -> None:
+    """Remove the temporary files that kills have left anywhere under `root`. They may hold personal data."""
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        for name in fnmatch.filter(names, f".*{PARTIAL}"):
+            with suppress(OSError):
+                Path(folder, name).unlink()

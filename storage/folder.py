@@ -13,6 +13,7 @@ from fieldwave.design.parse import parse_design, parse_settings
 from fieldwave.design.phrases import Command, Phrase
 from fieldwave.methods.engine import Engine
 from fieldwave.methods.resolution import resolve
+from fieldwave.storage import git
 from fieldwave.storage.files import as_text, read_bytes, write_bytes
 
 MAX_DESIGN_BYTES = 1_000_000
@@ -25,6 +26,7 @@ class Folder:
         self.design_file = self.root / "experiment.yaml"
         self.secret_file = self.root / "secret.key"
         self.database = self.root / "experiment.duckdb"
+        self.write_ahead_log = self.root / "experiment.duckdb.wal"
         self.inbox = self.root / "inbox"
         self.outbox = self.root / "outbox"
         self.reports = self.root / "reports"
@@ -68,6 +70,7 @@ class Folder:
 
     def prepare(self) -> None:
         """Create what a new experiment lacks. A secret is never replaced once a ledger depends on it."""
+        git.protect(self.root)
         self.inbox.mkdir(exist_ok=True)
         self.private.mkdir(mode=0o700, exist_ok=True)
         if not self.secret_file.exists() and not self.database.exists():

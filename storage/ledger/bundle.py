@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fieldwave.design.errors import InputError
+from fieldwave.storage import git
 from fieldwave.storage.files import read_bytes, write_bytes
 from fieldwave.storage.ledger.chain import TABLES, Entry, Ledger, Rows, require_known_format
 from fieldwave.storage.ledger.entries import Body
@@ -33,6 +34,7 @@ def is_bundle(folder: Path) -> bool:
 def write(folder: Path, ledger: Ledger, keys: dict[int, bytes], manifests: dict[int, bytes]) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty.", "Name a new folder for the bundle.")
+    git.keep_line_ends(folder)
     for table in TABLES:
         sink = pa.BufferOutputStream()
         pyarrow.csv.write_csv(pa.table(ledger.table(table)), sink)

@@ -1,6 +1,6 @@
 """Issue, wait or finish: a pure function of the ledger and the time, so that a repeated run repeats nothing."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from fieldwave.design.calendar import Schedule
@@ -8,10 +8,9 @@ from fieldwave.design.messages import counted
 from fieldwave.design.phrases import Command, Phrase
 from fieldwave.methods.arrays import Ints
 from fieldwave.storage.ledger.entries import RosterRead
+from fieldwave.study.clock import LONG_AGO
 from fieldwave.study.state import Study, Wave
 from fieldwave.study.waiting import local_time, obstacle
-
-LONG_AGO = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Decision(NamedTuple):
@@ -61,7 +60,7 @@ def _ending(study: Study, pool: Ints, now: datetime) -> Decision | None:
 
 def _due(study: Study, schedule: Schedule, now: datetime) -> datetime:
     if study.waves:
-        return schedule.next_slot(study.waves[-1].entry.time)
+        return schedule.next_slot(study.clock.latest(study.waves[-1].entry))
     return schedule.next_slot(LONG_AGO) if schedule.start else now
 
 

@@ -13,10 +13,13 @@ from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.draw.keys import wave_key
 from fieldwave.methods.resolution import Edits, defaults_to_keep, edits_between
 from fieldwave.storage.connectors import outbox
+from fieldwave.storage.files import remove_partials
 from fieldwave.storage.folder import Folder
-from fieldwave.storage.ledger import database
+from fieldwave.storage.ledger import database, witnesses
 from fieldwave.storage.ledger.chain import Rows
 from fieldwave.storage.ledger.entries import Body, DesignSet, Started
+from fieldwave.study.evidence import witness_of
+from fieldwave.study.holds import ledger_holds, require_own_log
 from fieldwave.study.state import Study
 
 
@@ -26,9 +29,11 @@ class Session:
     def __init__(self, root: str | Path, now: datetime | None = None) -> None:
         self.folder = Folder(root)
         self.now = (now or datetime.now(UTC)).astimezone(UTC)
+        self.simulated_time = now is not None
         if not self.folder.database.exists():
             self.folder.require_design()
         self.ledger = database.load(self.folder.database)
+        require_own_log(self.folder, self.ledger)
         self.started = bool(self.ledger.entries)
         self._study = Study(self.ledger)
         if not self.started:
@@ -40,12 +45,26 @@ class Session:
     @contextmanager
     def for_writing(cls, root: str | Path, now: datetime | None = None) -> Iterator["Session"]:
         """Hold the lock, and refuse a folder whose parts do not belong together."""
+        with cls.for_mending(root, now) as session:
+            folder = session.folder
+            for hold in ledger_holds(folder, session.study):
+                raise hold
+            outbox.discard_staged(folder, [wave.number for wave in session.study.waves if not wave.published])
+            if session.started:
+                witnesses.write(folder, witness_of(session.study))
+            yield session
+
+    @classmethod
+    @contextmanager
+    def for_mending(cls, root: str | Path, now: datetime | None = None) -> Iterator["Session"]:
+        """Hold the lock on a ledger that is whole, but may be out of date."""
         folder = Folder(root)
         with folder.lock():
+            remove_partials(folder.root)
             folder.prepare()
             session = cls(root, now)
             session.verify()
-            session._require_matching_parts()
+            session.require_own_key()
             yield session
 
     def verify(self) -> None:
@@ -54,14 +73,7 @@ class Session:
             remedy = Phrase("Restore a backup; ", Command("audit"), " tells more.")
             raise InputError(f"{self.folder.database}: entry {entry.seq} {how}.", remedy)
 
-    def _require_matching_parts(self) -> None:
-        issued = len(self.study.all_waves)
-        newest = max(outbox.waves_present(self.folder), default=0)
-        if newest > issued:
-            raise InputError(
-                f"{outbox.published(self.folder, newest)} exists, but the ledger ends at wave {issued}.",
-                "Restore the newest experiment.duckdb: going on could contact the same people twice.",
-            )
+    def require_own_key(self) -> None:
         if self._commitment() != self.study.commitment:
             cause = f"{self.folder.secret_file} is not the key that this experiment began with."
             raise InputError(cause, "Restore it.")
@@ -114,3 +126,4 @@ class Session:
     def commit(self) -> None:
         database.save(self.folder.database, self.ledger)
         self.started = True
+        witnesses.write(self.folder, witness_of(self.study))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +17,11 @@ from fieldwave.storage.files import read_bytes
 from fieldwave.storage.ledger import bundle as bundles
 from fieldwave.storage.ledger.chain import Ledger
 from fieldwave.storage.ledger.entries import WaveDrawn, WaveVoided
+from fieldwave.study.holds import ledger_holds
 from fieldwave.study.registration import registration
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
-from fieldwave.tasks.audit import replay
+from fieldwave.tasks.audit import mendings, replay
 from fieldwave.tasks.audit.coverage import Coverage
 from fieldwave.tasks.audit.files import FOLDER_CHECKS, check_files
 from fieldwave.tasks.audit.findings import Remark, fault, guarded, wave_of
@@ -64,17 +66,15 @@ def audit(folder: str | Path, *, manifests: Sequence[str | Path] = (), registere
         copies = [Manifest(path) for path in sorted(root.glob("manifests/*.json"))]
         return _result(root, ledger, replay.CHECKS, _ledger_findings(ledger, keys, copies + outside, registered))
     session = Session(root)
-    if not session.started and not outbox.waves_present(session.folder):
+    if not session.started and not any(ledger_holds(session.folder, session.study)):
         raise InputError(f"{root} has not started, so there is nothing to audit.")
     return audit_session(session, outside, registered)
 
 
 def audit_session(session: Session, outside: Sequence[Manifest] = (), registered: str | None = None) -> Audit:
-    own = [Manifest(path, wave) for wave, path in _own_manifests(session).items()]
-    found = _ledger_findings(session.ledger, _keys(session), [*own, *outside], registered)
+    found: list[Remark] = guarded("chain", None, partial(_check_newest, session))
+    found += _ledger_findings(session.ledger, _keys(session), [*_own_manifests(session), *outside], registered)
     found += check_files(session)
-    if not session.started:
-        found.append(fault("chain", None, "The outbox has lists, but there is no ledger."))
     return _result(session.folder.root, session.ledger, replay.CHECKS | FOLDER_CHECKS, found)
 
 
@@ -100,15 +100,23 @@ def bundle(folder: str | Path, out: str | Path) -> Path:
     session = Session(folder)
     if not session.started:
         raise InputError(f"{folder} has not started, so there is nothing to bundle.")
-    copies = {wave: read_bytes(path) for wave, path in _own_manifests(session).items()}
+    copies = {wave: read_bytes(path) for path, wave in _own_manifests(session) if wave}
     bundles.write(Path(out), session.ledger, _keys(session), copies)
     return Path(out)
 
 
-def _own_manifests(session: Session) -> dict[int, Path]:
+def _check_newest(session: Session) -> Iterator[Remark]:
+    for hold in islice(ledger_holds(session.folder, session.study), 1):
+        yield fault("chain", None, hold.sentence)
+
+
+def _own_manifests(session: Session) -> list[Manifest]:
+    """A folder that has kept its name must have that wave's manifest. Any other is taken at its manifest's word."""
     folder = session.folder
-    paths = {wave: outbox.published(folder, wave) / outbox.MANIFEST for wave in outbox.waves_present(folder)}
-    return {wave: path for wave, path in paths.items() if path.exists()}
+    waves = {path: manifest.wave for path, manifest in outbox.manifests(folder).items()}
+    for wave in outbox.named_waves(folder).values():
+        waves[outbox.published(folder, wave) / outbox.MANIFEST] = wave
+    return [Manifest(path, wave) for path, wave in waves.items() if path.exists()]
 
 
 def _wave_numbers(ledger: Ledger) -> range:
@@ -133,8 +141,9 @@ def _ledger_findings(
 
     found = guarded("chain", None, partial(replay.check_chain, ledger))
     for path, wave in manifests:
-        found += guarded("manifests", wave, partial(replay.check_manifest, ledger, str(path), read_bytes(path), wave))
+        found += guarded("manifests", wave, partial(mendings.check_manifest, ledger, str(path), read_bytes(path), wave))
     found += guarded("chain", None, waves)
+    found += guarded("chain", None, partial(mendings.check_mendings, study))
     found += guarded("delivery", None, partial(replay.check_delivery, study))
     return found
 

@@ -11,7 +11,7 @@ from fieldwave.storage.folder import Folder
 
 @validated
 def init(folder: str | Path) -> Path:
-    """Start a study's folder, with a commented experiment.yaml to edit, an inbox and a secret key.
+    """Start a study's folder, with a commented experiment.yaml to edit, an inbox, a secret key and a .gitignore.
 
     Args:
         folder: It is created if need be, and must not hold a study yet.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,12 @@ from fieldwave.reports.results.status import ArmStatus, Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.ledger import database
 from fieldwave.study.history import running_statistics
+from fieldwave.study.holds import ledger_holds, list_holds
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
 from fieldwave.tasks.waves.due import pool_of, what_is_due
+from fieldwave.tasks.waves.timekeeping import clock_behind, lapse, wait_for_clock
 
 
 @validated
@@ -47,17 +50,35 @@ def status(folder: str | Path, *, blind: bool = False, now: datetime | None = No
     next_step = decision.message
     if decision.action == "issue":
         next_step = Phrase(decision.message, " ", Command("run"), " issues it.")
+    holds = _holds(session)
+    if holds:
+        next_step = Phrase("Held: ", holds[0].sentence)
+    elif stalled := wait_for_clock(session):
+        next_step = stalled
+    notes = [*(hold.sentence for hold in holds[1:]), *_notes(session)]
     arms = _arms(study)
     return Status(
         name=study.design.name,
         waves_issued=len(study.waves),
         waves_planned=study.design.waves.count,
-        finished=decision.action == "finish",
+        finished=decision.action == "finish" and not holds,
         next=next_step,
         available=len(pool_of(study)) if session.started else None,
         arms=[_merged(arms)] if blind else arms,
-        notes=list(_notes(session)),
+        notes=[note for note in notes if note != next_step],
     )
+
+
+def _holds(session: Session) -> list[InputError]:
+    """What a run would refuse. Of the signs that the ledger is out of date, the first is enough."""
+    folder = session.folder
+    try:
+        if session.started:
+            session.verify()
+            session.require_own_key()
+        return [*islice(ledger_holds(folder, session.study), 1), *list_holds(folder, session.study)]
+    except InputError as error:
+        return [error]
 
 
 def _arms(study: Study) -> list[ArmStatus]:
@@ -115,6 +136,7 @@ def _merged(arms: list[ArmStatus]) -> ArmStatus:
 
 def _notes(session: Session) -> Iterator[str]:
     study = session.study
+    yield from filter(None, [clock_behind(session), lapse(session)])
     yield from study.roster_warnings
     yield from absent_columns(study)
     try:
@@ -124,7 +146,7 @@ def _notes(session: Session) -> Iterator[str]:
     read = {entry.body.name: entry for entry in study.files}
     refused = {refusal.file: refusal for refusal in database.refusals(session.folder.database)}
     for name, modified in inbox.listing(session.folder.inbox):
-        if name in read and modified <= read[name].time:
+        if name in read and modified <= study.clock.latest(read[name]):
             continue
         if name in refused and modified <= refused[name].at:
             yield f"Refused: {refused[name].reason}"

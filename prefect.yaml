@@ -7,7 +7,7 @@ pull: []
 definitions:
   shared: &shared
     work_pool: {name: fieldwave}
-    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
+    concurrency_limit: null  # the folder's lock keeps runs apart; a limit here can stay taken after a kill
   email: &email {folder: "{{ $FIELDWAVE_STUDIES }}/weekly-email"}
   calls: &calls {folder: "{{ $FIELDWAVE_STUDIES }}/alternate-day-calls"}
 

@@ -1,14 +1,14 @@
 """Keep one experiment running on its schedule."""
 
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, cast
 
 import prefect
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings, temporary_settings
 from prefect.types.entrypoint import EntrypointType
@@ -26,7 +26,7 @@ from fieldwave.storage.files import sha256
 from fieldwave.study.session import Session
 
 PORT = 4200
-ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
+RESTART_SECONDS = 3
 
 
 def triggers(design: Design, every: timedelta) -> list[Schedule]:
@@ -41,15 +41,6 @@ def triggers(design: Design, every: timedelta) -> list[Schedule]:
     return found
 
 
-@contextmanager
-def local_server(port: int) -> Iterator[str]:
-    server = LocalServer(port)
-    try:
-        yield address_of(server)
-    finally:
-        server.stop()
-
-
 @validated
 def serve(
     folder: str | Path,
@@ -59,6 +50,8 @@ def serve(
     say: Callable[[str], None] = print,
 ) -> None:
     """Keep a study going: run now and at each slot of its calendar, and audit daily, until interrupted.
+
+    If its Prefect server stops, it starts another, or waits for the one that is configured.
 
     Args:
         folder: The study's folder.
@@ -83,31 +76,57 @@ def serve(
     if configured and port != PORT:
         cause = Phrase(Option("port"), " is for a local Prefect server, but Prefect is set to use another.")
         raise InputError(cause, "Leave it out, or unset PREFECT_API_URL.")
-    root = Path(folder).resolve()
-    design = Session(root).written
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
-    with (
-        nullcontext(configured) if configured else local_server(port) as url,
-        temporary_settings({"api.url": url}),
-        hosted(),
-    ):
+    service = _Service(Path(folder).resolve(), every, say)
+    while True:
+        server = None if configured else LocalServer(port)
         try:
-            say(run(root).message)
-        except InputError as error:  # a running study goes on being served, so that a corrected file is taken in
-            if not Session(root).started:
+            service.serve_at(address_of(server) if server else str(configured))
+            return
+        except Exception:
+            if not service.has_begun and not (server and server.was_killed()):
                 raise
-            say(str(error))
-        schedules = {wave_flow: triggers(design, every), audit_flow: [Interval(timedelta(days=1))]}
-        deployments = [
-            cast(Any, flow).to_deployment(
-                f"study-{sha256(bytes(root))[:8]}",
-                schedules=schedules[flow],
-                description=design.name,
-                entrypoint_type=EntrypointType.MODULE_PATH,
-                parameters={"folder": str(root)},
-                concurrency_limit=ONE_AT_A_TIME,
-            )
-            for flow in schedules
-        ]
-        say(f"Serving {root}. Runs are shown at {url.removesuffix('/api')}. Ctrl-C stops; nothing is lost.")
-        prefect.serve(*deployments, print_starting_message=False, limit=2)
+        finally:
+            if server:
+                server.stop()
+        say(f"The Prefect server stopped answering. Starting again in {RESTART_SECONDS} s; nothing is lost.")
+        time.sleep(RESTART_SECONDS)
+
+
+class _Service:
+    def __init__(self, root: Path, every: timedelta, say: Callable[[str], None]) -> None:
+        self.root = root
+        self.every = every
+        self.say = say
+        self.design = Session(root).written
+        self.has_begun = False
+
+    def serve_at(self, url: str) -> None:
+        """Returns when interrupted, and raises once the server has failed to answer a few times."""
+        with temporary_settings({"api.url": url}), hosted():
+            self._run_now()
+            schedules = {wave_flow: triggers(self.design, self.every), audit_flow: [Interval(timedelta(days=1))]}
+            deployments = [
+                cast(Any, flow).to_deployment(
+                    f"study-{sha256(bytes(self.root))[:8]}",
+                    schedules=schedules[flow],
+                    description=self.design.name,
+                    entrypoint_type=EntrypointType.MODULE_PATH,
+                    parameters={"folder": str(self.root)},
+                    concurrency_limit=None,  # its slot can stay taken after a kill; the folder's lock cannot
+                )
+                for flow in schedules
+            ]
+            page = url.removesuffix("/api")
+            self.say(f"Serving {self.root}. Runs are shown at {page}. Ctrl-C stops; nothing is lost.")
+            self.has_begun = True
+            prefect.serve(*deployments, print_starting_message=False, limit=1)
+
+    def _run_now(self) -> None:
+        try:
+            done = run(self.root)
+            self.say("\n".join([done.message, *done.notes]))
+        except InputError as error:  # a running study goes on being served, so that a corrected file is taken in
+            if not self.has_begun and not Session(self.root).started:
+                raise
+            self.say(str(error))

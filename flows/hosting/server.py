@@ -9,11 +9,14 @@ import os
 import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from functools import cached_property
 from threading import Thread
 from urllib.request import getproxies
 
 HOST = "127.0.0.1"
+CLOCK_SLACK_SECONDS = 60
 
 
 class LocalServer:
@@ -41,8 +44,21 @@ class LocalServer:
                 return line.strip()
         return ""
 
+    def was_killed(self) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(1)
+        return self.process.returncode is not None and self.process.returncode < 0
+
     def stop(self) -> None:
         self.process.communicate()
+
+
+def wait_for_clock_to_go_back() -> None:
+    """Prefect schedules nothing more until the clock has come to its latest reading again."""
+    latest = time.time()
+    while (now := time.time()) > latest - CLOCK_SLACK_SECONDS:
+        latest = max(latest, now)
+        time.sleep(1)
 
 
 def _bypass_proxies() -> None:
@@ -99,6 +115,13 @@ def _serve(port: int | None) -> None:
             gc.enable()
             if self.started:
                 Thread(target=self.follow_parent, daemon=True).start()
+            if lasting:
+                Thread(target=self.follow_clock, daemon=True).start()
+
+        def follow_clock(self) -> None:
+            """Stop when the clock is set back, so that `serve` starts afresh."""
+            wait_for_clock_to_go_back()
+            os._exit(1)
 
         def follow_parent(self) -> None:
             """Tell the parent process the address, and stop when it closes its end of the pipe or dies."""

@@ -61,12 +61,15 @@ def hosted(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
             raise failure.original from None
 
 
-def _require_answer(url: str) -> None:
+def server_answers() -> bool:
     from prefect import get_client
 
     with get_client(sync_client=True) as client:
-        failure = client.api_healthcheck()
-    if failure:
+        return client.api_healthcheck() is None
+
+
+def _require_answer(url: str) -> None:
+    if not server_answers():
         raise InputError(
             f"The Prefect server at {url} does not answer.",
             "Start it, or unset PREFECT_API_URL (in the environment, or in your Prefect profile).",

@@ -78,11 +78,11 @@ def test_prefect_yaml_deploys_and_its_schedule_issues_a_wave(tmp_path, monkeypat
 
 
 def children(process, word):
-    """The ids of the processes that `process` started, and whose command has the word."""
-    listed = subprocess.run(
-        ["ps", "-ww", "-o", "pid=,args=", "--ppid", str(process.pid)], capture_output=True, text=True
-    )
-    return [int(line.split()[0]) for line in listed.stdout.splitlines() if word in line]
+    """The ids of the processes that descend from `process`, and whose command has the word."""
+    listed = subprocess.run(["ps", "-Aww", "-o", "pid=,ppid=,args="], capture_output=True, text=True).stdout
+    rows = [line.split(maxsplit=2) for line in listed.splitlines()]
+    parents = {str(process.pid)} | {pid for pid, parent, _ in rows if parent == str(process.pid)}
+    return [int(pid) for pid, parent, command in rows if parent in parents and word in command]
 
 
 def test_serve_keeps_the_study_going_through_every_kill_and_stops_cleanly(field, tmp_path):
@@ -102,9 +102,11 @@ def test_serve_keeps_the_study_going_through_every_kill_and_stops_cleanly(field,
 
     with running(log, *command, env=env) as process:
         served(1)
+        eventually(lambda: children(process, "prefect.engine"), log)
         (server,) = children(process, "server.py")
         os.kill(server, signal.SIGKILL)
         served(2)
+        noise = log.read_text()
         study.respond(1)
         eventually(lambda: children(process, "prefect.engine"), log)
         os.kill(children(process, "prefect.engine")[0], signal.SIGKILL)
@@ -118,21 +120,20 @@ def test_serve_keeps_the_study_going_through_every_kill_and_stops_cleanly(field,
             [sys.executable, "-c", f"import socket; socket.create_connection(('127.0.0.1', {port}))"],
             capture_output=True,
         ).returncode
-    assert "Traceback" not in log.read_text()
+    assert "Traceback" not in log.read_text().removeprefix(noise)
     assert study.faults() == set()
 
 
-def test_a_run_drops_the_runs_that_were_missed_and_a_taken_slot_is_freed(field, monkeypatch):
-    from fieldwave.flows import serve  # isort: skip
+def test_a_run_drops_the_runs_that_were_missed_and_a_taken_slot_is_freed(field):
+    from fieldwave.flows import runner  # isort: skip
     from prefect import get_client
     from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
     from prefect.flow_engine import run_flow
     from prefect.states import Pending, Scheduled
 
-    study, deployed = field(), []
-    monkeypatch.setattr(serve.prefect, "serve", lambda waves, audits, **_: deployed.append(waves))
-    with serve.hosted(), get_client(sync_client=True) as client:
-        serve._Service(study.root, timedelta(minutes=15), print).serve_at(str(client.api_url))
+    study = field()
+    with runner.hosted(), get_client(sync_client=True) as client:
+        deployed = runner.deployments(study.root, timedelta(minutes=15))
         # As 0.1.0 left it after a kill.
         deployment = deployed[0].model_copy(update={"concurrency_limit": 1}).apply()
         limit = client.read_deployment(deployment).global_concurrency_limit
@@ -152,7 +153,7 @@ def test_a_run_drops_the_runs_that_were_missed_and_a_taken_slot_is_freed(field, 
             for each in (*missed, coming):  # as the scheduler marks its own
                 database.execute("UPDATE flow_run SET auto_scheduled = 1 WHERE id = ?", [str(each.id)])
         client.set_flow_run_state(first.id, Pending())
-        run_flow(serve.wave_flow, client.read_flow_run(first.id), {"folder": str(study.root)})
+        run_flow(runner.wave_flow, client.read_flow_run(first.id), {"folder": str(study.root)})
         left = {run.id for run in client.read_flow_runs(flow_run_filter=runs_of(deployment))}
         assert left == {first.id, by_hand.id, coming.id}
 

@@ -102,7 +102,7 @@ def unrecorded(folder: Folder, study: Study) -> list[Evidence]:
     """The most telling come first."""
     known = accounted_for(study.ledger)
     found = [*_other_ledgers(folder, study, known), *_manifests(folder, study, known)]
-    for path in (witnesses.inside(folder), witnesses.outside(folder, study.commitment)):
+    for path in witnesses.places(folder, study.commitment):
         witness = witnesses.read(path)
         if witness and witness.head not in known:
             found.append(Evidence(path, "witness", witness))

@@ -46,15 +46,14 @@ class Witness(BaseModel, defer_build=True):
     stopped: bool = False
 
 
-def inside(folder: Folder) -> Path:
-    return folder.private / "witness.json"
-
-
-def outside(folder: Folder, commitment: str | None) -> Path:
-    """A copy of the folder elsewhere, or another study in its place, has another."""
-    home = Path(os.environ.get("FIELDWAVE_STATE") or user_state_path("fieldwave", appauthor=False))
+def places(folder: Folder, commitment: str | None) -> list[Path]:
+    """Inside the folder, and then outside it. A copy elsewhere, or another study at this path, has another outside."""
+    found = [folder.private / "witness.json"]
     name = sha256(bytes(folder.root.resolve()) + f"\n{commitment}".encode())
-    return home / f"{name[:32]}.json"
+    with suppress(RuntimeError):  # the account has no home
+        home = os.environ.get("FIELDWAVE_STATE") or user_state_path("fieldwave", appauthor=False)
+        found.append(Path(home, f"{name[:32]}.json"))
+    return found
 
 
 def read(path: Path) -> Witness | None:
@@ -67,9 +66,11 @@ def read(path: Path) -> Witness | None:
 
 def write(folder: Folder, witness: Witness) -> None:
     data = witness.model_dump_json().encode()
-    _refresh(inside(folder), data)
-    with suppress(OSError):  # a service's account may have no home to write to
-        _refresh(outside(folder, witness.commitment), data)
+    inside, *outside = places(folder, witness.commitment)
+    _refresh(inside, data)
+    for path in outside:
+        with suppress(OSError):  # a service's account may be unable to write there
+            _refresh(path, data)
 
 
 def _refresh(path: Path, data: bytes) -> None:

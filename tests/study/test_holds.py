@@ -10,8 +10,8 @@ import pytest
 
 import fieldwave
 from fieldwave.storage.connectors import outbox
+from fieldwave.storage.folder import Folder
 from fieldwave.storage.ledger import database, witnesses
-from fieldwave.study.session import Session
 from tests.support.field import Field, cli, day, people
 
 pytestmark = pytest.mark.slow
@@ -42,9 +42,8 @@ def restore(study, backup, whole=False):
 
 
 def forget_witnesses(study):
-    folder = Session(study.root).folder
-    witnesses.inside(folder).unlink()
-    witnesses.outside(folder, study.study.commitment).unlink()
+    for path in witnesses.places(Folder(study.root), study.study.commitment):
+        path.unlink()
 
 
 def is_held(study, message):
@@ -219,10 +218,19 @@ def test_a_state_directory_that_cannot_be_written_stops_nothing(study, monkeypat
     assert study.run().action == "issued"
 
 
+def test_an_account_without_a_home_stops_nothing(study, monkeypatch):
+    for name in ("FIELDWAVE_STATE", "XDG_STATE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.chdir(study.root)
+    assert fieldwave.pause(study.root, "Floods") == "Paused."
+    assert not (study.root / "~").exists()
+
+
 def test_a_witness_names_nobody(study):
     fieldwave.erase(study.root, "person.7@example.org")
     fieldwave.pause(study.root, "Floods")
-    text = witnesses.outside(Session(study.root).folder, study.study.commitment).read_text()
+    text = witnesses.places(Folder(study.root), study.study.commitment)[1].read_text()
     assert '"paused":true' in text
     assert not any(word in text.lower() for word in ("person", "floods", "9198765", study.root.name))
 

@@ -127,6 +127,7 @@ def measure_commands(home, person, only):
         def time_of(work, *given, stage=stage, **keywords):
             shutil.rmtree(home / "copy", ignore_errors=True)
             shutil.copytree(home / stage, home / "copy")
+            os.environ["FIELDWAVE_STATE"] = tempfile.mkdtemp(dir=home)  # or the copy has gone back in time
             return timed(lambda: work(*given, **keywords), 1).seconds
 
         if not only or name in only:

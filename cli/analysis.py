@@ -1,5 +1,6 @@
 """Commands that analyse and audit."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -125,7 +126,9 @@ def audit(
     if source.is_dir():
         _refuse(list(options), f"a log, but {source} is a folder")
         result = fieldwave.audit(source, manifests=manifests, registered=registered)
-        out = out or (source / "reports" if (source / "experiment.yaml").exists() else None)
+        reports = source / "reports"
+        if (source / "experiment.yaml").exists() and os.access(reports if reports.exists() else source, os.W_OK):
+            out = out or reports
     else:
         _refuse(list(given({"manifest": manifests, "registered": registered})), f"a folder, but {source} is not one")
         if not {"arm", "wave", "propensity"} <= set(options):

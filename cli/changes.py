@@ -78,6 +78,15 @@ def export(folder: Path, wave: int, reason: str) -> None:
     click.echo(fieldwave.export(folder, wave, reason))
 
 
+@example('mend my-study --reason "The disk failed, and last week\'s backup was restored"')
+@folder
+@click.option("--end", is_flag=True, help="Issue no more waves if a lost wave cannot be drawn again.")
+@reason
+def mend(folder: Path, end: bool, reason: str) -> None:
+    """Go on after the newest ledger was lost, or the clock was wrong."""
+    click.echo(fieldwave.mend(folder, reason, end=end))
+
+
 @example("erase my-study someone@example.org")
 @folder
 @click.argument("person")
@@ -89,4 +98,4 @@ def erase(folder: Path, person: str) -> None:
     click.echo(fieldwave.erase(folder, person))
 
 
-COMMANDS = [amend, pause, resume, close, void, finish, export, erase]
+COMMANDS = [amend, pause, resume, close, void, finish, export, mend, erase]

@@ -9,9 +9,11 @@ from prefect.states import Completed
 
 from fieldwave.design.errors import InputError
 from fieldwave.flows.final import write_report
+from fieldwave.flows.hosting.missed import drop_missed_runs
 from fieldwave.flows.hosting.steps import StepFailed, reveal, step
 from fieldwave.reports.results.run import Run
 from fieldwave.storage.ledger.entries import Erased
+from fieldwave.study.holds import require_clear_to_list
 from fieldwave.study.session import Session
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.notify import notify
@@ -23,14 +25,18 @@ from fieldwave.tasks.waves.close import close_waves
 from fieldwave.tasks.waves.due import what_is_due
 from fieldwave.tasks.waves.lists import write_lists
 from fieldwave.tasks.waves.stopping import consider_stopping
+from fieldwave.tasks.waves.timekeeping import check_in, wait_for_clock
 
 
 @flow(name="fieldwave-wave", persist_result=False)
 def wave_flow(folder: str, now: datetime | None = None) -> Any:
     """Bring the experiment in `folder` up to date. However often this runs, a wave is issued once."""
+    drop_missed_runs()
     try:
         with Session.for_writing(folder, now) as session:
+            noticed = check_in(session)
             done = _reconcile(session)
+            done.notes.extend(note for note in noticed if note != done.message)
     except (InputError, OSError, StepFailed) as error:
         notify(folder, "failed", str(error), reveal)
         raise
@@ -41,6 +47,9 @@ def wave_flow(folder: str, now: datetime | None = None) -> Any:
 
 
 def _reconcile(session: Session) -> Run:
+    require_clear_to_list(session.folder, session.study)
+    if stalled := wait_for_clock(session):
+        return Run("waiting", stalled, [], overdue=True)
     if unfinished := step(write_lists, session):
         return Run("issued", f"Finished an interrupted export: {unfinished[-1]}", [], unfinished[-1])
     session.require_unedited()

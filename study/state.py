@@ -26,6 +26,7 @@ from fieldwave.storage.ledger.entries import (
     FileReread,
     Finished,
     ListsWritten,
+    Mended,
     Paused,
     Resumed,
     RosterRead,
@@ -36,6 +37,7 @@ from fieldwave.storage.ledger.entries import (
     WaveDrawn,
     WaveVoided,
 )
+from fieldwave.study.clock import Clock
 from fieldwave.study.measures import Measure, combined
 
 
@@ -120,6 +122,10 @@ class Study:
         return Engine(self.design)
 
     @cached_property
+    def clock(self) -> Clock:
+        return Clock(self.ledger)
+
+    @cached_property
     def all_waves(self) -> list[Wave]:
         waves: list[Wave] = []
         start = 0
@@ -129,8 +135,9 @@ class Study:
             start = end
         for voiding in self.ledger.bodies(WaveVoided):
             waves[voiding.wave - 1].void = True
-        for closing in self.ledger.bodies(WaveClosed):
-            waves[closing.wave - 1].closing = closing
+        for closing in self.ledger.of(WaveClosed):
+            if not self.clock.reopened(closing):
+                waves[closing.body.wave - 1].closing = closing.body
         for lists in self.ledger.bodies(ListsWritten):
             waves[lists.wave - 1].lists = lists
         return waves
@@ -139,6 +146,10 @@ class Study:
     def waves(self) -> list[Wave]:
         """The waves that count: all but the void ones."""
         return [wave for wave in self.all_waves if not wave.void]
+
+    @property
+    def void_but_sent(self) -> list[Wave]:
+        return [self.all_waves[number - 1] for mended in self.ledger.bodies(Mended) for number in mended.sent]
 
     @property
     def open_waves(self) -> list[Wave]:
@@ -203,12 +214,16 @@ class Study:
 
     def window_end(self, wave: Wave) -> datetime:
         window = self.design.outcome.window
-        return wave.entry.time + window if window else wave.entry.time
+        issued = self.clock.latest(wave.entry)
+        return issued + window if window else issued
 
     @cached_property
     def units(self) -> Rows:
         """Each unit's latest roster row, by unit number."""
         rows = self.ledger.table("roster")
+        if barred := [int(tag, 16) for mended in self.ledger.bodies(Mended) for tag in mended.barred]:
+            least = np.isin(rows["tag"], np.array(barred, np.uint64)) * np.int8(Standing.OPTED_OUT)
+            rows = rows | {"standing": np.maximum(rows["standing"], least)}
         count = int(rows["unit"].max(initial=-1)) + 1
         if count == len(rows["unit"]):
             return rows
@@ -273,7 +288,7 @@ class Study:
     @cached_property
     def times_listed(self) -> Ints:
         """How often each unit has been on a list."""
-        listed = self.assignments["unit"][self.rows_of(self.waves)]
+        listed = self.assignments["unit"][self.rows_of(self.waves + self.void_but_sent)]
         return np.bincount(listed, minlength=self.unit_count)
 
     @cached_property

@@ -46,9 +46,9 @@ def obstacle(study: Study, wave: Wave, now: datetime) -> str | None:
 def _lacking(study: Study, wave: Wave, *, silent: bool) -> str | None:
     """How the exports from after the window fall short of showing that nobody else responded."""
     number = wave.number
-    exports = [entry.body for entry in study.files if entry.body.complete and number in entry.body.settles]
-    fresh = {export.name: export for export in exports if export.exported >= study.window_end(wave)}
-    stale = [export for export in exports if export.exported < study.window_end(wave)]
+    exports = [entry for entry in study.files if entry.body.complete and number in entry.body.settles]
+    fresh = {each.body.name: each.body for each in exports if study.clock.exported(each) >= study.window_end(wave)}
+    stale = [each.body for each in exports if study.clock.exported(each) < study.window_end(wave)]
     if not fresh:
         return f", when wave {number}'s window ended"
 

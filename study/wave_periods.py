@@ -28,7 +28,7 @@ def wave_periods(study: Study) -> WavePeriods:
     if schedule is None:
         return WavePeriods(consecutive)
     unskipped = schedule.model_copy(update={"skip": []})
-    times = [wave.entry.time for wave in study.waves]
+    times = [study.clock.latest(wave.entry) for wave in study.waves]
     gaps = np.array([_slots_between(unskipped, earlier, later) for earlier, later in pairwise(times)], int)
     if 2 * (gaps > 1).sum() > len(gaps):
         return WavePeriods(consecutive, off_schedule=True)

@@ -14,6 +14,7 @@ PREFECT_HOME = Path(tempfile.mkdtemp(prefix="fieldwave-tests-"))
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
 os.environ |= {"PREFECT_HOME": str(PREFECT_HOME), "DO_NOT_TRACK": "1", "OPENBLAS_NUM_THREADS": "1"}
+os.environ["FIELDWAVE_STATE"] = str(PREFECT_HOME / "fieldwave-state")
 
 gc.set_threshold(200_000)  # as the command line does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)

@@ -20,6 +20,7 @@ from .tasks.manage.changes import finish as finish
 from .tasks.manage.changes import pause as pause
 from .tasks.manage.changes import resume as resume
 from .tasks.manage.changes import void as void
+from .tasks.manage.mend import mend as mend
 from .tasks.manage.preview import check as check
 from .tasks.manage.init import init as init
 from .tasks.privacy.erase import erase as erase

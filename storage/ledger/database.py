@@ -65,6 +65,15 @@ def load(path: Path) -> Ledger:
     return Ledger(entries, tables.pop)
 
 
+def hashes(path: Path) -> list[str]:
+    """Of the entries, in order. It is quick, and does not wait for another program."""
+    try:
+        with duckdb.connect(str(path.absolute()), read_only=True, config=_CONFIG) as connection:
+            return [row[0] for row in connection.execute("SELECT hash FROM entries ORDER BY seq").fetchall()]
+    except duckdb.Error:
+        return []
+
+
 def save(path: Path, ledger: Ledger) -> None:
     """Commit the ledger's new entries and their rows in one transaction."""
     import pyarrow as pa

@@ -173,10 +173,24 @@ class Scrubbed(Body):
     files: dict[str, str]  # each rewritten file's hash before and after
 
 
+class Mended(Change):
+    """What was done about a ledger that had gone back in time, or a wrong clock."""
+
+    kind = "mend"
+
+    heads: list[str] = Field(default_factory=list)  # hashes of lost entries, which hold the study no longer
+    redrawn: dict[int, str] = Field(default_factory=dict)  # each lost wave that was drawn again, with its draw's hash
+    given_up: list[int] = Field(default_factory=list)  # lost waves that could not be
+    barred: list[str] = Field(default_factory=list)  # tags of the units whose opt-out or erasure had been lost
+    sent: list[int] = Field(default_factory=list)  # void waves that went out after all
+    clock: bool = False  # the earlier entries whose times are later than this one's had a wrong clock
+    reopened: list[int] = Field(default_factory=list)  # waves that the wrong clock had closed
+
+
 BODIES: dict[str, type[Body]] = {
     body.kind: body
     for body in (
         *(Started, DesignSet, RosterRead, WaveDrawn, ListsWritten, FileRead, FileReread, WaveClosed),
-        *(WaveVoided, Paused, Resumed, Finished, Erased, Scrubbed),
+        *(WaveVoided, Paused, Resumed, Finished, Erased, Scrubbed, Mended),
     )
 }

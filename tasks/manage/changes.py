@@ -243,12 +243,12 @@ def export(folder: str | Path, wave: int, reason: str, now: datetime | None = No
         path = outbox.published(session.folder, wave)
         if path.exists():
             raise InputError(f"{path} exists.", "Move it away first if you want it written again.")
-        _require_recordable(reason)
+        require_recordable(reason)
         lists.stage(session, found, reason)
         return Rewritten.of(wave, lists.publish(session, found))
 
 
-def _require_recordable(reason: str) -> None:
+def require_recordable(reason: str) -> None:
     if not reason.strip():
         raise InputError("Give a reason: it is printed in the report.")
     if contacts.named_in(reason):
@@ -256,7 +256,7 @@ def _require_recordable(reason: str) -> None:
 
 
 def _append(session: Session, change: Change, reason: str) -> None:
-    _require_recordable(reason)
+    require_recordable(reason)
     if not session.started:
         raise InputError(f"{session.folder.root} has not started, so there is nothing to change yet.")
     session.append(change.model_copy(update={"reason": reason, "informed": bool(session.study.files)}))

@@ -48,7 +48,7 @@ def unread(session: Session, arrivals: Iterable[Arrival]) -> list[Arrival]:
         if written_with_key and arrival.name.startswith("inbox/"):
             return False
         exported = min(arrival.exported, session.now)
-        return any(last.body.exported < study.window_end(wave) <= exported for wave in study.open_waves)
+        return any(study.clock.exported(last) < study.window_end(wave) <= exported for wave in study.open_waves)
 
     return list(filter(is_new, arrivals))
 

@@ -124,7 +124,7 @@ class Reading:
                 here &= stated_wave == wave.number
             elif self.mapping.time:
                 slack = np.where(found < 0, CLOCK_SLACK, 0)
-                too_early = self.time < wave.entry.time.timestamp() - slack
+                too_early = self.time < study.clock.earliest(wave.entry).timestamp() - slack
                 here &= ~too_early
             found[here] = latest[self.unit[here]]
         void = [wave.number for wave in study.all_waves if wave.void]

@@ -9,6 +9,7 @@ from fieldwave.methods import rules
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.results.audit import Audit
+from fieldwave.reports.results.mending import repairs
 from fieldwave.storage.ledger.chain import Entry
 from fieldwave.storage.ledger.entries import (
     Body,
@@ -17,6 +18,7 @@ from fieldwave.storage.ledger.entries import (
     Erased,
     FileRead,
     ListsWritten,
+    Mended,
     WaveClosed,
     WaveVoided,
 )
@@ -113,7 +115,8 @@ def changes(study: Study) -> pd.DataFrame | None:
         if change := _change(entry):
             issued = sum(wave.entry.seq < entry.seq for wave in study.all_waves)
             reason = entry.body.reason if isinstance(entry.body, Change | ListsWritten) else ""
-            rows.append({"date": f"{entry.time:%Y-%m-%d}", "after_wave": issued, "change": change, "reason": reason})
+            date = study.clock.latest(entry)
+            rows.append({"date": f"{date:%Y-%m-%d}", "after_wave": issued, "change": change, "reason": reason})
     return pd.DataFrame(rows) if rows else None
 
 
@@ -127,6 +130,8 @@ def _change(entry: Entry[Body]) -> str | None:
             return "one person's identifying data erased; any outcomes are kept"
         case Change(reason="") | ListsWritten(reason=""):
             return None
+        case Mended():
+            return f"mend: {'; '.join(repairs(entry.body))}"
         case DesignSet(edits=edits):
             return "; ".join(f"{key}: {old} → {new}" for key, (old, new) in edits.items())
         case WaveClosed(wave=wave) | WaveVoided(wave=wave) | ListsWritten(wave=wave):

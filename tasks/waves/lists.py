@@ -19,6 +19,8 @@ from fieldwave.storage.ledger.entries import READER, ListsWritten, WaveDrawn
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_csv, to_xlsx
+from fieldwave.study.evidence import draw_hash
+from fieldwave.study.holds import require_clear_to_list
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Study, Wave
 from fieldwave.tasks.kinds import kind_of
@@ -31,7 +33,7 @@ def write_lists(session: Session) -> list[Path]:
         if wave.void:
             outbox.withdraw(session.folder, wave.number)
         elif not wave.published:
-            if wave.lists is None:
+            if wave.lists is None or outbox.is_staged(session.folder, wave.number):  # what is staged may be stale
                 stage(session, wave)
             finished.append(publish(session, wave))
     return finished
@@ -39,6 +41,7 @@ def write_lists(session: Session) -> list[Path]:
 
 def stage(session: Session, wave: Wave, reason: str = "") -> None:
     """Write the files where nobody collects them yet, and record their hashes."""
+    require_clear_to_list(session.folder, session.study)
     files = _files(session, wave)
     digests = {name: sha256(data) for name, data in files.items()}
     files[outbox.MANIFEST] = _manifest(session.study, wave, digests)
@@ -122,6 +125,7 @@ def _manifest(study: Study, wave: Wave, digests: dict[str, str]) -> bytes:
         "commitment": study.commitment,
         "entry": wave.entry.seq,
         "chain_head": wave.entry.hash,
+        "draw": draw_hash(study, wave),
         "files": digests,
     }
     return json.dumps(manifest, indent=2, ensure_ascii=False).encode() + b"\n"

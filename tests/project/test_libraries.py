@@ -60,7 +60,7 @@ def test_the_temporary_server_needs_no_proxy_spares_the_callers_logging_and_ends
 
 
 def test_a_calendar_that_prefect_cannot_read_is_still_served(field):
-    from fieldwave.flows.serve import triggers
+    from fieldwave.flows.runner import triggers
 
     designs = [field(schedule={"cron": cron}).study.design for cron in ("0 9 * * 5", "0 9 * * 5L")]
     assert [len(triggers(design, timedelta(minutes=15))) for design in designs] == [2, 1]

@@ -68,6 +68,7 @@ def rebuilt(kind, number, change):
                     lambda text, a=entry, b=forged: text.replace(a.hash, b.hash),
                 )(study)
         (study.root / "experiment.duckdb").unlink()
+        (study.root / "private" / "witness.json").unlink()
         database.save(study.root / "experiment.duckdb", new)
 
     return tamper

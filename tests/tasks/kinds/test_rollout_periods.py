@@ -23,5 +23,6 @@ MONDAYS = {"cron": "0 9 * * 1"}
 )
 def test_slots_without_a_wave_count_if_the_waves_keep_the_pace(schedule, days, places, off_schedule):
     waves = [SimpleNamespace(entry=SimpleNamespace(time=day(number))) for number in days]
-    found = wave_periods(SimpleNamespace(waves=waves, design=SimpleNamespace(schedule=Schedule(**schedule))))
+    design, clock = SimpleNamespace(schedule=Schedule(**schedule)), SimpleNamespace(latest=lambda entry: entry.time)
+    found = wave_periods(SimpleNamespace(waves=waves, design=design, clock=clock))
     assert (found.places.tolist(), found.off_schedule) == (places, off_schedule)

@@ -9,9 +9,11 @@ from prefect.states import Completed
 
 from fieldwave.design.errors import InputError
 from fieldwave.flows.final import write_report
+from fieldwave.flows.hosting.missed import drop_missed_runs
 from fieldwave.flows.hosting.steps import StepFailed, reveal, step
 from fieldwave.reports.results.run import Run
 from fieldwave.storage.ledger.entries import Erased
+from fieldwave.study.holds import require_clear_to_list
 from fieldwave.study.session import Session
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.notify import notify
@@ -24,11 +26,13 @@ from fieldwave.tasks.waves.lists import write_lists
 from fieldwave.tasks.waves.review import review_roster
 from fieldwave.tasks.waves.revise import revise_lists
 from fieldwave.tasks.waves.stopping import consider_stopping
+from fieldwave.tasks.waves.timekeeping import check_in, wait_for_clock
 
 
 @flow(name="fieldwave-wave", persist_result=False)
 def wave_flow(folder: str, now: datetime | None = None) -> Any:
     """Bring the experiment in `folder` up to date. However often this runs, a wave is issued once."""
+    drop_missed_runs()
     try:
         done = bring_up_to_date(folder, now)
     except (InputError, OSError, StepFailed) as error:
@@ -43,15 +47,21 @@ def wave_flow(folder: str, now: datetime | None = None) -> Any:
 def bring_up_to_date(folder: str, now: datetime | None) -> Run:
     """Whatever stops the run, people who have said no come off the lists in the outbox."""
     with Session.for_writing(folder, now) as session:
+        noticed = check_in(session)
         try:
-            return _reconcile(session)
+            done = _reconcile(session)
         except InputError as error:
             notes = revise_lists(Session(folder, now))  # without the entries that were not committed
             raise error.in_context(after="".join(f"\n{note}" for note in notes)) from None
+    done.notes.extend(note for note in noticed if note != done.message)
+    return done
 
 
 def _reconcile(session: Session) -> Run:
     notes = step(review_roster, session)
+    require_clear_to_list(session.folder, session.study)
+    if stalled := wait_for_clock(session):
+        return Run("waiting", stalled, notes + revise_lists(session), overdue=True)
     if unfinished := step(write_lists, session):
         notes += revise_lists(session)
         return Run("issued", f"Finished an interrupted export: {unfinished[-1]}", notes, unfinished[-1])

@@ -111,7 +111,9 @@ def _list_differences(session: Session, wave: Wave, data: bytes) -> Iterator[Fin
     tags = identities.tags(session.secret, identities.normalised(table.text(design.roster.id)))
     place = identities.locate(study.units["tag"][unit], tags)  # of each row among the listed units
     known = place >= 0
-    unlisted = wave.lists.unlisted if wave.lists else []
+    # A mended ledger does not know that someone who opted out came off the list.
+    barred = unit[study.units["standing"][unit] == Standing.OPTED_OUT]
+    unlisted = np.union1d(barred, wave.lists.unlisted if wave.lists else [])
     if lacking := len(np.setdiff1d(unit, np.concatenate([unit[place[known]], unlisted]))):
         yield fault("lists", wave.number, f"{outbox.LIST} lacks {lacking:,} of the wave's units.")
     foreign_lines = table.lines[~known | pd.Series(place).duplicated()]

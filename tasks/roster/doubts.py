@@ -1,6 +1,5 @@
 """Whether a roster file as a whole can be believed. A few bad rows are set aside; much damage holds the lists."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,17 +7,16 @@ import numpy as np
 from fieldwave.design.errors import Held, InputError
 from fieldwave.design.messages import numbered
 from fieldwave.design.phrases import Command, Option, Phrase
-from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.arrays import Ints
 from fieldwave.storage.ledger.entries import RosterRead
 from fieldwave.storage.people import rounding
-from fieldwave.storage.tables.table import plain
 from fieldwave.study.state import Standing
 from fieldwave.tasks.roster import sharing
+from fieldwave.tasks.roster.consent import withheld_consent
 from fieldwave.tasks.roster.diff import RosterDiff
 from fieldwave.tasks.roster.rows import AS_TEXT, Problem, RosterRows
 
 SHOWN_LINES = 5
-_OF_CONSENT = re.compile(r"consent|einwillig|permi(?:t|ss)|agree|withdr|refus|declin|revok|opt(?:ed)?\W*(?:in|out)")
 CONFIRM = Command("confirm", options=(Option("reason", '"..."'),))
 
 
@@ -145,20 +143,10 @@ def _comebacks(diff: RosterDiff, *, is_older: bool) -> Iterator[Doubt]:
     back &= diff.standing < Standing.OPTED_OUT
     cause = "this is an older version of the file, which brings back people who had been taken off"
     if back.any() and not is_older:
-        back[back] = _had_withdrawn(diff, back)
+        earlier = diff.earlier.keep(back)
+        is_lost = (earlier.text_at(0) == "").to_numpy()
+        back[back] = is_lost | withheld_consent(diff.design.roster, earlier)
         cause = "people who had withdrawn are eligible again"
     if back.any():
         place = at_lines(diff.table.name, diff.table.word, np.sort(diff.table.lines[diff.row[back]]))
         yield f"{place}: {cause}.", "Has an old copy replaced the newest one?", []
-
-
-def _had_withdrawn(diff: RosterDiff, units: Bools) -> Bools:
-    """Whether the condition that they failed speaks of consent, in its column's title or in their cell."""
-    earlier = diff.earlier.keep(units)
-    withdrawn = (earlier.text_at(0) == "").to_numpy(copy=True)  # the private copy is lost, so they may have
-    for column, condition in diff.design.roster.eligible.items():
-        if column in earlier and condition.min is None and condition.max is None:
-            of_consent = earlier.text(column).str.lower().str.contains(_OF_CONSENT.pattern).to_numpy()
-            of_consent = of_consent | bool(_OF_CONSENT.search(plain(column)))
-            withdrawn |= of_consent & ~earlier.meets(column, condition)
-    return np.asarray(withdrawn)

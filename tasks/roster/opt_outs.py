@@ -17,7 +17,7 @@ from fieldwave.design.phrases import Phrase
 from fieldwave.methods.arrays import Bools
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger.chain import TABLES
-from fieldwave.storage.ledger.entries import Erased, OptOutsRead, RosterRead
+from fieldwave.storage.ledger.entries import Body, Erased, Mended, OptOutsRead, RosterRead
 from fieldwave.storage.people.opt_out_files import is_plainly_named, opt_out_files
 from fieldwave.storage.tables.grids import read_grids
 from fieldwave.study.contacts import BARRED, Tagged
@@ -39,7 +39,8 @@ class OptOuts:
         self._confirmed: list[Held] | None = None
         self._files = {path: read_bytes(path) for path in opt_out_files(session.folder, session.design.roster)}
         ledger = session.ledger
-        state = [sorted(map(sha256, self._files.values())), len(ledger.of(RosterRead)), len(ledger.of(Erased))]
+        causes: list[type[Body]] = [RosterRead, Erased, Mended]
+        state = [sorted(map(sha256, self._files.values())), *(len(ledger.of(kind)) for kind in causes)]
         self._fingerprint = sha256(json.dumps(state).encode())
 
     @property
@@ -61,6 +62,7 @@ class OptOuts:
         matches = [match for path in self._files for match in self._matches(path, known)]
         earlier = session.ledger.of(OptOutsRead)
         said_no = standing >= (Standing.ERASED if earlier else Standing.OPTED_OUT)
+        said_no |= np.isin(session.study.units["tag"], session.study.mended_opt_outs)
         for match in matches:
             said_no[match.units] = True
 

@@ -13,7 +13,7 @@ from fieldwave.tasks.roster.read import read_roster
 
 def update_roster(session: Session) -> list[str]:
     """Returns what to say of the changes. Raises InputError if no list may be written, and then commits nothing."""
-    notes = _read_all(session, None)
+    notes = read_all(session, None)
     if session.started:
         _commit(session)
     return notes
@@ -22,7 +22,7 @@ def update_roster(session: Session) -> list[str]:
 def confirm_roster(session: Session, entry: Confirmed) -> list[str]:
     """Like `update_roster`, accepting whatever only needs a person's word."""
     confirmed: list[Held] = []
-    notes = _read_all(session, confirmed)
+    notes = read_all(session, confirmed)
     if not confirmed:
         raise InputError("Nothing in the roster or the opt-outs waits to be confirmed.")
     session.append(entry)
@@ -30,8 +30,8 @@ def confirm_roster(session: Session, entry: Confirmed) -> list[str]:
     return [f"Confirmed: {doubt.cause}" for doubt in confirmed] + notes + session.study.roster_warnings
 
 
-def _read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
-    """If `confirmed` is a list, each doubt is added to it in place of being raised."""
+def read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
+    """In memory. If `confirmed` is a list, each doubt is added to it in place of being raised."""
     before = session.study
     changed = read_roster(session, save=True, confirmed=confirmed)
     opt_outs = OptOuts(session)

@@ -17,6 +17,7 @@ from fieldwave.storage.ledger.entries import WaveDrawn
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_csv, to_xlsx
+from fieldwave.study.evidence import draw_hash
 from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study, Wave
@@ -108,6 +109,7 @@ def manifest(study: Study, wave: Wave, digests: dict[str, str]) -> bytes:
         "commitment": study.commitment,
         "entry": wave.entry.seq,
         "chain_head": wave.entry.hash,
+        "draw": draw_hash(study, wave),
         "files": digests,
     }
     return json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n"

@@ -48,8 +48,10 @@ class History:
 
         self.read = rows  # every row that fieldwave has been shown
         self.said_no = set()  # as far as fieldwave has been told
+        self.withdrawn = set()
         self.entries = {}  # the people whom each text in an opt-out file names
         self.sent = set()
+        self.voided = set()
         self.contacts = Counter()
         self.backups = []
         self.log = []
@@ -85,7 +87,7 @@ class History:
     def play(self, steps):
         weights = {
             self.run: 8, self.respond: 6, self.edit_roster: 5, self.opt_out: 4, self.erase: 1, self.kill: 3,
-            self.back_up: 2, self.restore: 2, self.move_lists: 1, self.export: 1, self.void: 1,
+            self.back_up: 2, self.restore: 4, self.move_lists: 1, self.export: 1, self.void: 1,
         }  # fmt: skip
         for action in self.random.choices(list(weights), list(weights.values()), k=steps):
             self.log.append(action.__name__)
@@ -146,7 +148,7 @@ class History:
         self.backups.append(shutil.copytree(self.root, self.home / f"backup-{len(self.backups)}"))
 
     def restore(self):
-        """An old part comes back for one run. If that run is refused, someone puts the newest one back."""
+        """An old part comes back for one run. If that run is refused, someone mends it or puts the newest back."""
         if not self.backups:
             return self.back_up()
         part = self.random.choice(RESTORABLE)
@@ -155,9 +157,24 @@ class History:
         self.back_up()
         if old.exists():
             self.put(old, part)
-            if not self.run() and (self.backups[-1] / part).exists():
-                self.put(self.backups[-1] / part, part)
-                self.run()
+            if self.run() or (self.random.random() < 0.5 and self.mend()):
+                return None
+            for each in ["."] if self.log[-1] == "not mended" else [part]:
+                if (self.backups[-1] / each).exists():
+                    self.put(self.backups[-1] / each, each)
+            self.run()
+
+    def mend(self):
+        """Where the newest ledger is lost. The newest roster is not."""
+        if not self.command(lambda: fieldwave.mend(self.root, "The newest ledger is lost")):
+            self.log.append("not mended")
+            return False
+        self.tally["mendings"] += 1
+        self.put(self.backups[-1] / "roster.csv", "roster.csv")
+        if self.study.study.paused:
+            fieldwave.resume(self.root, "The roster is the newest")
+        self.run()
+        return True
 
     def put(self, source, part):
         target = self.root / part
@@ -179,6 +196,7 @@ class History:
         if done:
             self.read = pd.concat([self.read, self.roster[self.roster["name"].str.startswith("Given")]])
             self.said_no |= self.opting_out()
+            self.withdrawn |= self.not_consenting()
             open_waves = [f"wave-{wave.number:03d}" for wave in self.study.study.open_waves]
             for path, rows in self.lists().items():
                 if path.parent.name == "send" and path.parent.parent.name in open_waves:
@@ -232,15 +250,16 @@ class History:
 
     def void(self):
         """Only of a list that has not been sent."""
-        for wave in self.study.study.open_waves[-1:]:
-            if wave.entry.hash not in {head for _, head in self.sent}:
-                self.command(lambda number=wave.number: fieldwave.void(self.root, number, "It never went out"))
+        for place in sorted(self.root.glob("outbox/wave-???"))[-1:]:
+            key = self.list_key(place)
+            if key not in self.sent and self.command(lambda key=key: fieldwave.void(self.root, key[0], "Never sent")):
+                self.voided.add(key)
 
     def command(self, call, *, rewrites=False, again=False):
         """Whatever it writes in the outbox must hold nobody who has said no. Returns whether it was accepted."""
         before = {path: path.read_bytes() for path in self.root.glob("outbox/**/*.csv")}
         barred = self.said_no | self.opting_out()
-        withdrawn = set(self.who(self.roster[self.roster["consent"] != "yes"]))
+        withdrawn = self.withdrawn | self.not_consenting()
         accepted = True
         try:
             call()
@@ -264,6 +283,9 @@ class History:
         texts += [pd.read_excel(path, header=None, dtype=str).to_csv() for path in self.root.glob("Opt*.xlsx")]
         return {person for entry, person in self.entries.items() if any(entry.strip() in text for text in texts)}
 
+    def not_consenting(self):
+        return set(self.who(self.roster[self.roster["consent"] != "yes"]))
+
     def lists(self):
         paths = sorted(self.root.glob("outbox/**/*.csv"))
         return {path: pd.read_csv(path, dtype=str, keep_default_na=False) for path in paths}
@@ -271,14 +293,13 @@ class History:
     @staticmethod
     def list_key(place):
         manifest = json.loads((place / "manifest.json").read_text())
-        return manifest["wave"], manifest["chain_head"]
+        return manifest["wave"], manifest["draw"]
 
     def send(self):
         """Each list of the study goes out once. A phone is called no more often than allowed, in one arm at a time."""
-        valid = {wave.entry.hash for wave in self.study.study.waves}
         for place in sorted(self.root.glob("outbox/wave-???")):
             key = self.list_key(place)
-            if key in self.sent or key[1] not in valid:
+            if key in self.sent or key in self.voided:
                 continue
             self.sent.add(key)
             arms = [self.who(rows) for path, rows in self.lists().items() if path.parent == place / "send"]

@@ -112,6 +112,11 @@ def test_consent_that_is_withdrawn_under_one_id_holds_for_the_other(field):
     lists = all_lists(field(units=units, waves={"count": 1, "size": 60}, roster=roster))
     assert set(lists["id"]) == set(people(59, 1)["id"])
 
+    study = field(units=units, waves={"count": 1, "size": 60}, roster=roster)
+    fieldwave.register(study.root)
+    study.set_roster(units[:60])
+    assert set(all_lists(study)["id"]) == set(people(59, 1)["id"])
+
 
 def test_a_typing_error_that_is_corrected_before_anyone_is_contacted_links_nobody(field):
     study = field(units=people(60), waves={"count": 2, "size": 30})

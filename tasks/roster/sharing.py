@@ -64,8 +64,8 @@ def persons(roster: Roster, group: Ints, cluster: Words, names_of: Callable[[Int
 def superfluous(person: Ints, eligible: Bools, *, against: Bools, listed: Bools, was_eligible: Bools) -> Bools:
     """The eligible units that must not be drawn, so that each person has at most one that can be.
 
-    That is the one that has been listed, or else the one that stood so far. A person has none if any of their rows speaks
-    `against` it, or if two have been listed.
+    That is the one that has been listed, or else the one that stood so far. A person has none if any of their rows
+    speaks `against` it, or if two have been listed.
     """
     count = len(person)
     preference = np.select([listed, eligible & was_eligible, eligible], [0, 1, 2], 3) * count + np.arange(count)

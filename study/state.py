@@ -46,11 +46,15 @@ from fieldwave.study.measures import Measure, combined
 class Standing(IntEnum):
     """Whether a unit may be drawn. The last two are for good."""
 
+    NO_CONSENT = -2  # ineligible by a condition about consent, which still holds if the row is then removed
     SET_ASIDE = -1  # until its row is corrected
     ELIGIBLE = 0
     INELIGIBLE = 1
     OPTED_OUT = 2
     ERASED = 3
+
+
+INELIGIBLE = (Standing.INELIGIBLE, Standing.NO_CONSENT)
 
 
 @dataclass

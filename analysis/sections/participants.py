@@ -13,7 +13,7 @@ from fieldwave.methods.arrays import ratio
 from fieldwave.methods.inference.attrition import Bounds, lee_bounds, missing_unequally
 from fieldwave.reports import wording
 from fieldwave.reports.blocks import Block, Heading, Note, Paragraph, Stage, Stages, Table
-from fieldwave.study.state import Standing, Study
+from fieldwave.study.state import INELIGIBLE, Standing, Study
 
 
 class Flow(TypedDict):
@@ -82,7 +82,7 @@ def _flow(study: Study) -> Flow:
     later = int((study.units["standing"][study.times_listed > 0] == Standing.OPTED_OUT).sum())
     flow = Flow(
         roster=study.unit_count,
-        ineligible=int((never_listed == Standing.INELIGIBLE).sum()),
+        ineligible=int(np.isin(never_listed, INELIGIBLE).sum()),
         opted_out=int((never_listed >= Standing.OPTED_OUT).sum()) + later,
         not_drawn=int((never_listed == Standing.ELIGIBLE).sum()),
         assigned=len(rows),

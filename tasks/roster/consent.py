@@ -15,7 +15,7 @@ def withheld_consent(roster: Roster, rows: Table) -> Bools:
     """The rows whose cell fails a condition that speaks of consent, in its column's title or in the cell itself."""
     found = np.zeros(len(rows), bool)
     for column, condition in roster.eligible.items():
-        if column not in rows or condition.min is not None or condition.max is not None:
+        if condition.min is not None or condition.max is not None:
             continue
         cells = rows.text(column).str.lower()
         in_title = re.search(_OF_CONSENT, plain(column)) is not None

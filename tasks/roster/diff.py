@@ -135,7 +135,9 @@ class RosterDiff:
         standing = np.where(self.by_unit(file.eligible), Standing.ELIGIBLE, Standing.INELIGIBLE)
         unusable = file.having("id", "cell") | (file.eligible & file.having("contact", "no contact"))
         standing[self.by_unit(unusable)] = Standing.SET_ASIDE
-        self.rows["standing"] = np.where(self.before >= Standing.OPTED_OUT, self.before, standing)
+        standing[self.unit[withheld_consent(self.design.roster, self.table) & (self.unit >= 0)]] = Standing.NO_CONSENT
+        stays = (self.before >= Standing.OPTED_OUT) | (~self.present & (self.before == Standing.NO_CONSENT))
+        self.rows["standing"] = np.where(stays, self.before, standing)
 
     def _set_aside(self, units: Bools, flaw: Flaw, cause: str, remedy: str) -> None:
         units = units & (self.standing == Standing.ELIGIBLE)
@@ -205,7 +207,7 @@ class RosterDiff:
     def _settle_sharing(self) -> Bools:
         """Form households, and set aside whoever would be contacted twice."""
         roster = self.design.roster
-        said_no = (self.standing >= Standing.OPTED_OUT) | self._left_without_consent()
+        said_no = (self.standing >= Standing.OPTED_OUT) | (self.standing == Standing.NO_CONSENT)
         spent = self.listed | said_no
         links = self.contacts.plus(self.known_contacts.keep(spent[self.known_contacts.unit]))
         by_address = self._address_links(self.present | spent)
@@ -230,13 +232,6 @@ class RosterDiff:
         cause = "the same address or number is, or was, on the roster under another id"
         self._set_aside(extra, "again", cause, "Keep one row for each person, under their first id.")
         return np.asarray(shared & self.present & could_be_drawn)
-
-    def _left_without_consent(self) -> Bools:
-        gone = ~self.present
-        if gone.any() and self.design.roster.eligible:
-            gone[gone] = withheld_consent(self.design.roster, self.earlier.keep(gone))
-            return gone
-        return np.zeros(self.count, bool)
 
     def _address_links(self, units: Bools) -> Tagged:
         """Exports cannot tell apart units that they name alike."""

@@ -10,9 +10,8 @@ from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.arrays import Ints
 from fieldwave.storage.ledger.entries import RosterRead
 from fieldwave.storage.people import rounding
-from fieldwave.study.state import Standing
+from fieldwave.study.state import INELIGIBLE, Standing
 from fieldwave.tasks.roster import sharing
-from fieldwave.tasks.roster.consent import withheld_consent
 from fieldwave.tasks.roster.diff import RosterDiff
 from fieldwave.tasks.roster.rows import AS_TEXT, Problem, RosterRows
 
@@ -117,7 +116,7 @@ def _losses(diff: RosterDiff) -> Iterator[Doubt]:
     drawable = eligible & (~diff.listed | bool(diff.design.roster.repeat))
     total = int(drawable.sum())
     gone = int((drawable & ~diff.present).sum())
-    ineligible = int((drawable & diff.present & (diff.standing == Standing.INELIGIBLE)).sum())
+    ineligible = int((drawable & diff.present & np.isin(diff.standing, INELIGIBLE)).sum())
     people = f"of the {total:,} people who could still be drawn"
     if gone > few(int(eligible.sum())):
         cause = f"{diff.table.name} has lost {gone:,} {people}."
@@ -139,14 +138,11 @@ def _comebacks(diff: RosterDiff, *, is_older: bool) -> Iterator[Doubt]:
     """People who could be drawn, were taken off, and are back. `is_older` says that this very file was read before."""
     recorded = diff.session.ledger.table("roster")
     was_eligible = np.isin(diff.rows["unit"], recorded["unit"][recorded["standing"] == Standing.ELIGIBLE])
-    back = was_eligible & (diff.before == Standing.INELIGIBLE) & (diff.standing != Standing.INELIGIBLE)
-    back &= diff.standing < Standing.OPTED_OUT
-    cause = "this is an older version of the file, which brings back people who had been taken off"
-    if back.any() and not is_older:
-        earlier = diff.earlier.keep(back)
-        is_lost = (earlier.text_at(0) == "").to_numpy()
-        back[back] = is_lost | withheld_consent(diff.design.roster, earlier)
-        cause = "people who had withdrawn are eligible again"
+    taken_off = np.isin(diff.before, INELIGIBLE) if is_older else diff.before == Standing.NO_CONSENT
+    back = was_eligible & taken_off & np.isin(diff.standing, [Standing.ELIGIBLE, Standing.SET_ASIDE])
+    cause = "people who had withdrawn are eligible again"
+    if is_older:
+        cause = "this is an older version of the file, which brings back people who had been taken off"
     if back.any():
         place = at_lines(diff.table.name, diff.table.word, np.sort(diff.table.lines[diff.row[back]]))
         yield f"{place}: {cause}.", "Has an old copy replaced the newest one?", []

@@ -12,7 +12,7 @@ from fieldwave.storage.ledger.entries import READER, ListsWritten
 from fieldwave.storage.tables.writers import to_csv
 from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
-from fieldwave.study.state import Standing, Study, Wave
+from fieldwave.study.state import INELIGIBLE, Standing, Study, Wave
 from fieldwave.tasks.waves.list_files import list_files, manifest
 
 
@@ -78,7 +78,7 @@ def _no_longer_cleared(study: Study, wave: Wave) -> Ints:
     unit = study.assignments["unit"][wave.rows]
     standing = study.units["standing"][unit]
     leaving = standing == Standing.OPTED_OUT
-    ineligible = np.isin(standing, [Standing.INELIGIBLE, Standing.SET_ASIDE])
+    ineligible = np.isin(standing, [*INELIGIBLE, Standing.SET_ASIDE])
     if ineligible.mean() <= 0.5:
         leaving |= ineligible
     return np.asarray(unit[leaving])

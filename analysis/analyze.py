@@ -12,13 +12,14 @@ from fieldwave.analysis.case import Case
 from fieldwave.analysis.infer import infer
 from fieldwave.analysis.options import check_question
 from fieldwave.analysis.read_log import Arm, Columns, LogFile, OutcomeColumns, PropensityColumns, arm_levels
-from fieldwave.analysis.request import Request, TargetingRequest, subgroup_rows
+from fieldwave.analysis.request import Request, TargetingRequest, subgroups_of
 from fieldwave.analysis.screening import credible, dropped_arms, with_a_say, without_blank_waves
 from fieldwave.analysis.undeclared import undeclared
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.messages import first_that_applies
 from fieldwave.design.phrases import Option, Phrase
+from fieldwave.methods.clusters import Clusters
 from fieldwave.methods.inference.log import Log, is_binary
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
@@ -104,7 +105,6 @@ def analyze(
     if floor_decay is not None and not 0 <= floor_decay < 1:
         raise InputError("floor_decay must be at least 0 and below 1.")
     unusable = [
-        (cluster and (subgroups or targeting), "Subgroups and targeting cannot be combined with clusters."),
         (unit and (cluster or targeting), Phrase(Option("unit"), " cannot be combined with clusters or targeting.")),
         (test_leader and stopped_early, Phrase(Option("test_leader"), " does not hold in a study that stopped early.")),
         (sd and secondary, "Secondary outcomes cannot be given as means, since the sd column is the outcome's."),
@@ -144,7 +144,9 @@ def analyze(
     heard = with_a_say(log, all_waves=all_waves).log
     if horizon is not None and horizon < len(log.waves):
         raise InputError(f"horizon must be at least the log's {len(log.waves)} waves.")
-    binary = log.binary if not cluster else is_binary(file.outcome(outcome)[0])
+    clusters = Clusters.of(file.table.categories(cluster)[0]) if cluster else Clusters()
+    of_units = file.outcome(outcome)[0] if cluster else log.outcome
+    binary = is_binary(of_units)
     if binary and abs(margin) >= 1:
         raise InputError("For a binary outcome the margin is a proportion, such as 0.02.")
 
@@ -154,9 +156,11 @@ def analyze(
         binary=binary,
         lower=better == "lower",
         unit="clusters" if cluster else "rows" if unit else "units",
+        cluster="cluster" if cluster else "",
         covariates=list(dict.fromkeys(covariates)),
         sequential="the study stopped on its data" if stopped_early else "",
     )
+    policy = TargetingRequest(log, file.codebook, clusters.codes(file.codebook, file.codes), learner, clusters=clusters)
     request = Request(
         about=about,
         reference=_usual_reference(heard) if reference is None else file.find_arm(reference),
@@ -169,8 +173,10 @@ def analyze(
         decay=floor_decay,
         factors=_factors(file, factors, factor_pattern),
         secondary={name: replace(log, outcome=other.outcome) for name, other in others.items()},
-        subgroups=subgroup_rows(*file.coded(subgroups), subgroups, log.outcome.n > 0),
-        targeting=TargetingRequest(log, file.codebook, file.codes, learner) if targeting else None,
+        subgroups=subgroups_of(
+            *file.coded(subgroups), subgroups, np.where(of_units.n > 0, of_units.mean, np.nan), clusters
+        ),
+        targeting=policy if targeting else None,
         warnings=warnings,
     )
     result = infer(Case(log, request))

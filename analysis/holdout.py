@@ -88,6 +88,7 @@ class Holdout:
             tested_on=tested_on,
             tested_units=len(self.tested.row),
             evaluation_phase=self.asked.evaluation is not None,
+            cluster=self.request.about.cluster,
         )
 
     def trial(self, policy: Policy) -> Trial:
@@ -117,7 +118,7 @@ class Holdout:
         return Trial(pd.DataFrame(rows), bool((targeted != single).any()), lead.measured.fragile)
 
     def ranking(self) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
-        """What ranking by predicted effects gains on the later waves, and those effects for every row of the log."""
+        """What ranking by predicted effects gains on the later waves, and those effects for every unit of the log."""
         arms, later = self.log.arms, self.later
         reference = self.request.reference
         competing = np.setdiff1d(self._candidates(), [reference])
@@ -136,7 +137,7 @@ class Holdout:
         found = prioritising.curves(later.evidence(contrast), merit[rows].max(1), weight, BUDGETS, binary=later.binary)
         if later.binary:
             predicted = np.clip(predicted, -1, 1)
-        by_row = pd.DataFrame(predicted, columns=arms).drop(columns=arms[reference])
+        by_row = pd.DataFrame(predicted[self.asked.clusters.index], columns=arms).drop(columns=arms[reference])
         return self._curves_table(found), by_row.add_prefix("effect_")
 
     def _curves_table(self, curves: prioritising.Curves) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldwave.analysis.case import Case
 from fieldwave.analysis.infer import infer
-from fieldwave.analysis.request import Evaluation, Request, TargetingRequest, subgroup_rows
+from fieldwave.analysis.request import Evaluation, Request, TargetingRequest, subgroups_of
 from fieldwave.methods.arrays import Floats
 from fieldwave.methods.covariates import Codes
 from fieldwave.methods.draw.weights import TOTAL
@@ -15,6 +15,7 @@ from fieldwave.methods.policies.cohorts import cohort_of
 from fieldwave.methods.policies.learn import MIN_LEAF
 from fieldwave.methods.resolution import tests_leader
 from fieldwave.reports.results.analysis import Result
+from fieldwave.study.draws import Draws
 from fieldwave.study.history import history
 from fieldwave.study.log import study_log
 from fieldwave.study.secondary import secondary_outcomes
@@ -26,8 +27,9 @@ def compare_arms(study: Study, request: Request, *, targeting: bool) -> Result:
     design = study.design
     waves = [wave for wave in study.closed_waves if not wave.drawn.notes.evaluation]
     combinations = list(product(*design.factors.values()))
-    rows = study.rows_of(waves)
-    observed = ~np.isnan(study.outcomes.value[rows])
+    draws = Draws(study, waves)
+    codes = study.codes[draws.rows]
+    outcome = study.outcomes.value[draws.rows]
     testable = targeting and len(study.closed_waves) >= 2
     request = replace(
         request,
@@ -36,7 +38,7 @@ def compare_arms(study: Study, request: Request, *, targeting: bool) -> Result:
         decay=design.rule.floor_decay,
         factors={name: [levels[place] for levels in combinations] for place, name in enumerate(design.factors)},
         secondary={name: study_log(study, waves, values) for name, values in secondary_outcomes(study).items()},
-        subgroups=subgroup_rows(study.codebook, study.codes[rows], design.analysis.subgroups, observed),
+        subgroups=subgroups_of(study.codebook, codes, design.analysis.subgroups, outcome, draws.clusters),
         targeting=_targeting(study) if testable else None,
     )
     result = infer(Case(study_log(study, waves), request, study))
@@ -51,6 +53,7 @@ def compare_arms(study: Study, request: Request, *, targeting: bool) -> Result:
 def _targeting(study: Study) -> TargetingRequest:
     waves = study.closed_waves
     engine = study.engine
+    draws = Draws(study, waves)
 
     def replay(place: int, codes: Codes) -> Floats:
         wave = waves[place]
@@ -63,11 +66,12 @@ def _targeting(study: Study) -> TargetingRequest:
     return TargetingRequest(
         log=study_log(study, waves),
         codebook=study.codebook,
-        codes=study.codes[study.rows_of(waves)],
+        codes=draws.codes,
         learner=study.design.analysis.learner,
         min_leaf=getattr(engine.parameters, "min_leaf", MIN_LEAF),
         replay=replay if engine.contextual and not engine.capacity else None,
         evaluation=_evaluation(study),
+        clusters=draws.clusters,
     )
 
 

@@ -16,6 +16,7 @@ from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
 from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.methods.arrays import Floats
+from fieldwave.methods.clusters import Clusters
 from fieldwave.methods.covariates import EARLIER, UNKNOWN, earlier_codes
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
@@ -24,6 +25,7 @@ from fieldwave.methods.policies.learn import LearnedPolicy
 from fieldwave.methods.policies.valuation import policy_value, scored
 from fieldwave.reports.results.analysis import Result
 from fieldwave.storage.files import read_bytes
+from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode
 from fieldwave.storage.tables.readers import FileOrFrame, open_table
 
@@ -136,12 +138,14 @@ class _SavedReport(BaseModel, defer_build=True):
 
 
 @validated
-def apply_policy(result: Result | str | Path, roster: FileOrFrame) -> pd.DataFrame:
+def apply_policy(result: Result | str | Path, roster: FileOrFrame, *, cluster: str | None = None) -> pd.DataFrame:
     """Give a new roster the arms that a learned policy chooses. They are chosen, not randomized.
 
     Args:
         result: A Result with targeting, the path of its report.json, or the folder of the study or of the report.
         roster: A DataFrame or the path of a file, with the covariates that the policy was learned from.
+        cluster: A column that names each row's cluster or household, whose members then get one arm. A policy that
+            was learned on clusters or households needs it.
 
     Returns:
         The roster, as text, with a column `arm`. Its `attrs["unknown"]` counts, for each covariate, the rows where
@@ -162,8 +166,13 @@ def apply_policy(result: Result | str | Path, roster: FileOrFrame) -> pd.DataFra
         analyze = Command("analyze", options=(Option("targeting"), Option("out", "DIR")))
         remedy = Phrase("Run ", Command("report"), ", or ", analyze, ".")
         raise InputError("That is not a report with a learned policy.", remedy)
+    if policy.cluster and not cluster:
+        raise InputError(
+            f"This policy chooses one arm for a whole {policy.cluster}.",
+            Phrase("Give ", Option("cluster"), f" the roster's column that names each row's {policy.cluster}."),
+        )
     from_roster = [covariate for covariate in policy.codebook if covariate not in EARLIER]
-    table = open_table(roster, [covariate.name for covariate in from_roster])
+    table = open_table(roster, [*(covariate.name for covariate in from_roster), *filter(None, [cluster])])
     if "arm" in table:
         raise InputError(f"{table.name} has a column 'arm' already.", "Rename it.")
     codes = encode(table, from_roster)
@@ -171,8 +180,14 @@ def apply_policy(result: Result | str | Path, roster: FileOrFrame) -> pd.DataFra
     if from_roster != policy.codebook:  # new people have no earlier contacts
         no_past = earlier_codes(np.arange(len(table)), np.empty(0, np.int64), np.empty(0))
         codes = np.hstack([codes, no_past])
+    clusters = Clusters()
+    if cluster:
+        code, names = table.categories(cluster)
+        spelt, _ = pd.factorize(identities.loosened(pd.Series(names, dtype="str")))
+        clusters = Clusters.of(spelt[code])
+    arm = policy.assign(policy.codebook, clusters.codes(policy.codebook, codes))
     frame = table.as_text()
-    frame["arm"] = pd.array(policy.arms, dtype="str").take(policy.assign(policy.codebook, codes))
+    frame["arm"] = pd.array(policy.arms, dtype="str").take(arm[clusters.index])
     frame.attrs["unknown"] = {covariate.name: int(count) for covariate, count in unknown if count}
     return frame
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fieldwave.methods.arrays import Bools, Floats
+from fieldwave.methods.clusters import Clusters
 from fieldwave.methods.covariates import UNKNOWN, Codes, Covariate, in_full
 from fieldwave.methods.inference.log import Log
 from fieldwave.methods.inference.statistic import Question
@@ -34,6 +36,12 @@ class TargetingRequest:
     min_leaf: int = MIN_LEAF
     replay: Replay | None = None
     evaluation: Evaluation | None = None
+    clusters: Clusters = field(default_factory=Clusters)  # the units behind each row of `log`
+
+
+class Subgroup(NamedTuple):
+    rows: Bools  # of the log
+    outcome: Floats | None = None  # where a row is a cluster: the mean of its members that are in the subgroup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +57,7 @@ class Request:
     decay: float | None = None
     factors: dict[str, list[str]] = field(default_factory=dict)  # each factor's level in every arm
     secondary: dict[str, Log] = field(default_factory=dict)
-    subgroups: dict[str, Bools] = field(default_factory=dict)
+    subgroups: dict[str, Subgroup] = field(default_factory=dict)
     targeting: TargetingRequest | None = None
     warnings: list[str] = field(default_factory=list)
 
@@ -69,7 +77,20 @@ class Request:
         return Question(self.level, 0, bool(self.about.sequential or self.retired))
 
 
-def subgroup_rows(codebook: list[Covariate], codes: Codes, names: Sequence[str], observed: Bools) -> dict[str, Bools]:
+def subgroups_of(
+    codebook: list[Covariate], codes: Codes, names: Sequence[str], outcome: Floats, clusters: Clusters
+) -> dict[str, Subgroup]:
+    """From the units' codes and outcomes. A cluster is in every subgroup that it has members of."""
+    groups = _subgroup_rows(codebook, codes, names, ~np.isnan(outcome))
+    if isinstance(clusters.index, slice):
+        return {name: Subgroup(rows) for name, rows in groups.items()}
+    return {
+        name: Subgroup(clusters.means(rows * 1.0) > 0, clusters.means(np.where(rows, outcome, np.nan)))
+        for name, rows in groups.items()
+    }
+
+
+def _subgroup_rows(codebook: list[Covariate], codes: Codes, names: Sequence[str], observed: Bools) -> dict[str, Bools]:
     """One subgroup for each level of the named covariates. A numeric one is split near the `observed` rows' median."""
     groups: dict[str, Bools] = {}
     for column, covariate in zip(codes.T, codebook, strict=True):

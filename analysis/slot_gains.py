@@ -14,6 +14,7 @@ from fieldwave.methods.inference.usable import with_recent_waves_held_back
 from fieldwave.methods.policies.evidence import COLUMNS
 from fieldwave.methods.policies.gains import Calls, Compared, Rival, compare, gain
 from fieldwave.methods.policies.predictions import informative_columns
+from fieldwave.study.draws import Draws
 from fieldwave.study.log import study_log
 from fieldwave.study.state import Study, Wave
 
@@ -108,7 +109,7 @@ def _calls(study: Study, *, all_waves: bool) -> list[Calls]:
     return [
         Calls(
             vectors=study.weights(wave) / TOTAL,
-            profile=study.assignments["profile"][wave.rows].astype(np.int64),
+            profile=Draws(study, [wave]).column("profile"),
             slot=log.arm[log.wave == place],
             outcome=outcome[log.wave == place],
             floor=study.floor(wave),

@@ -76,6 +76,13 @@ class Roster(Settings):
         return bool(self.cluster) or self.shared == "household"
 
     @property
+    def noun(self) -> str:
+        """What is randomized, in the singular."""
+        if self.cluster:
+            return "cluster"
+        return "household" if self.clustered else "unit"
+
+    @property
     def opt_out_file(self) -> str:
         return self.opt_outs or "opt-outs.csv"
 
@@ -187,7 +194,10 @@ class Analysis(Settings):
 
 
 class Limit(Settings):
-    """The most units that some arms take together in one wave. A bare number limits the arm that it is listed under."""
+    """The most units (or clusters) that some arms take together in one wave.
+
+    A bare number limits the arm that it is listed under.
+    """
 
     heading = "capacity"
 
@@ -259,18 +269,10 @@ class Design(Settings):
         return [
             (len(set(shared)) < len(shared), "capacity: an arm can share only one limit with others"),
             (self.capacity and self.draw == "independent", "capacity: independent draws cannot respect a limit"),
-            (
-                roster.cluster and (self.capacity or roster.repeat or roster.unavailable),
-                "roster.cluster: clusters cannot be combined with capacity, repeat or unavailable",
-            ),
             (roster.unavailable and rule.control_share, "rule.control_share: cannot be combined with unavailable"),
             (self.capacity and rule.control_share, "rule.control_share: cannot be combined with capacity"),
             (roster.unavailable and self.analysis.targeting, "analysis.targeting: cannot be combined with unavailable"),
             (set(self.analysis.subgroups) - set(roster.covariates), "analysis.subgroups: list them as covariates too"),
-            (
-                roster.cluster and (self.analysis.subgroups or self.analysis.targeting),
-                "analysis: subgroups and targeting cannot be combined with clusters",
-            ),
             (
                 self.analysis.targeting and not roster.covariates,
                 "analysis.targeting: name covariates under roster first",
@@ -329,7 +331,7 @@ class Design(Settings):
     @property
     def binary(self) -> bool:
         """Whether what is randomized has a 0/1 outcome. A cluster's outcome is its members' mean."""
-        return self.outcome.type == "binary" and not self.roster.cluster
+        return self.outcome.type == "binary" and not self.roster.clustered
 
 
 # The parts whose defaults a study keeps.

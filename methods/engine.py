@@ -71,7 +71,8 @@ class Engine:
             room = float(self.capacity.total(self._open * 1.0))
             if room < size:
                 raise InputError(
-                    f"capacity: the arms hold {room:,.0f} units, {size - room:,.0f} too few for a wave of {size:,}."
+                    f"capacity: the arms hold {room:,.0f} {self.design.roster.noun}s, {size - room:,.0f} too few "
+                    f"for a wave of {size:,}."
                 )
             for wave, size in enumerate(self.design.waves.sizes, 1):
                 self.capacity.refuse(size * self.floor(wave, np.array([size])).item() * self._open, "the floor")
@@ -82,7 +83,7 @@ class Engine:
         if not self.contextual:
             return own
         unused = [key for key in ("control_share", "prior", "costs", "by_stratum") if getattr(rule, key)]
-        unused += those_that_apply([(rule.discount < 1, "discount"), (design.roster.cluster, "roster.cluster")])
+        unused += those_that_apply([(rule.discount < 1, "discount")])
         return [*own, (unused or design.stop, f"cannot be combined with {', '.join(unused) or 'stop'}")]
 
     def prob_best(self, past: Past) -> Floats:

@@ -44,11 +44,14 @@ def plan_contextual(design: Design, request: PlanRequest) -> Plan:
     best = _best_rule(table)
     if design.outcome.sign < 0:  # from merit back to the outcome
         for name in ("mean_outcome", "policy_value"):
-            table[name] = design.binary - table[name]
+            table[name] = (design.outcome.type == "binary") - table[name]
+    truth = f"The truth is a linear model for each arm, fitted to a pilot of {len(pilot.arm):,}."
+    if design.roster.clustered:
+        truth += " Each of its rows stands for a household."
     return Plan(
         name=design.name,
         replicates=replicates,
-        truth=f"The truth is a linear model for each arm, fitted to a pilot of {len(pilot.arm):,}.",
+        truth=truth,
         summary=contextual_recommendation(table, best),
         warnings=["The fitted truth includes some of the pilot's noise, so it overstates what targeting can gain."],
         recommended=best,
@@ -79,13 +82,14 @@ def _population(design: Design, pilot: Pilot) -> Population:
     """The pilot's people, with their fitted merit under each arm. Merit is the outcome, turned so higher is better."""
     codebook = fit_codebook(pilot.table, design.roster.covariates)
     codes = encode(pilot.table, codebook)
+    binary = design.outcome.type == "binary"
     merit = pilot.outcome
     if design.outcome.sign < 0:
-        merit = design.binary - pilot.outcome  # 1 − y keeps a binary outcome binary; otherwise −y
+        merit = binary - pilot.outcome  # 1 − y keeps a binary outcome binary; otherwise −y
     x = model.with_intercept(features(codebook, codes))
     moments = model.moments(x, pilot.arm, merit - merit.mean(), len(design.arms))
     means = x @ model.coefficients(moments).T + merit.mean()
-    if design.binary:
+    if binary:
         return Population(codebook, codes, np.clip(means, 0, 1), residuals=None)
     fitted = means[np.arange(len(merit)), pilot.arm]
     return Population(codebook, codes, means, residuals=merit - fitted)

@@ -67,7 +67,7 @@ def plan_shared(design: Design, request: PlanRequest) -> Plan:
         name=design.name,
         replicates=replicates,
         truth=description,
-        summary=recommendation(table, best, aim, sizes, curves),
+        summary=recommendation(table, best, aim, sizes, curves, design.roster.noun),
         warnings=_warnings(design, request, sizes),
         recommended=best,
         yaml=to_paste(chosen),

@@ -60,9 +60,12 @@ def state_truth(design: Design, request: PlanRequest) -> tuple[Truth, str]:
     truth = replace(
         by_arm, means=means, spread=request.spread, drift=request.drift, delay=request.delay, missing=missing
     )
-    if request.cluster_size:
-        truth = clustered(truth, binary, request.cluster_size, request.icc)
-    return truth, _description(origin, by_arm.means, request, missing)
+    description = _description(origin, by_arm.means, request, missing)
+    if design.roster.clustered:
+        truth = clustered(truth, binary, request.cluster_size or 1, request.icc)
+        each = "" if request.cluster_size else ", each with one outcome"
+        description += f" Sizes count {design.roster.noun}s{each}."
+    return truth, description
 
 
 def _truth_by_arm(design: Design, request: PlanRequest) -> tuple[Truth, str]:
@@ -142,13 +145,14 @@ def _check_groups(design: Design, request: PlanRequest) -> None:
         raise InputError(
             Phrase("With rule.by_stratum, give each stratum's base level by ", Option("strata_shifts"), ".")
         )
-    if bool(design.roster.cluster) != (request.cluster_size is not None):
-        raise InputError(Phrase(cluster_size, " (with ", icc, ") goes with a design that has clusters."))
+    has_size = request.cluster_size is not None
+    if (design.roster.cluster and not has_size) or (has_size and not design.roster.clustered):
+        raise InputError(Phrase(cluster_size, " (with ", icc, ") goes with a design that has clusters or households."))
     size_in_range = request.cluster_size is None or 1 <= request.cluster_size <= 1000
     if not 0 <= request.icc < 1 or not size_in_range:
         raise InputError(Phrase(icc, " is from 0 to below 1, and ", cluster_size, " from 1 to 1,000."))
     if request.icc and not request.cluster_size:
-        raise InputError(Phrase(icc, " needs ", cluster_size, ", and a design that has clusters."))
+        raise InputError(Phrase(icc, " needs ", cluster_size, ", and a design that has clusters or households."))
 
 
 def _check_design(design: Design) -> None:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.methods.arrays import Bools, Floats, Ints
 from fieldwave.methods.beliefs import Past
 from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import Codes, earlier_codes
 from fieldwave.methods.policies.cohorts import History
+from fieldwave.study.draws import Draws, subjects
 from fieldwave.study.state import Study
 
 
@@ -19,41 +20,40 @@ def running_statistics(study: Study, seen: Study) -> Past:
     shape = (len(study.strata), arms)
     past = study.engine.beliefs.nothing(len(study.strata))
     for wave in seen.closed_waves:
-        unit, stratum, arm = (seen.assignments[name][wave.rows] for name in ("unit", "stratum", "arm"))
-        cell = stratum.astype(np.int64) * arms + arm
-        rows = Cells.of(seen.outcomes.value[wave.rows])
-        if seen.design.roster.cluster:
-            leaders, index = seen.leaders(unit)
-            cell = cell[np.searchsorted(unit, leaders)]
-            rows = rows.cluster_means(index, len(leaders))
+        draws = Draws(seen, [wave])
+        cell = draws.column("stratum") * arms + draws.column("arm")
+        rows = Cells.of(draws.means(seen.outcomes.value))
         past = study.engine.beliefs.remember(past, Cells.tabulate(cell, shape, rows))
     return past
 
 
 def history(study: Study, seen: Study) -> History:
-    """Every assignment that `study` has made, with the outcomes of the waves that were closed in `seen`."""
-    rows = study.rows_of(study.waves)
-    closed = seen.rows_of(seen.closed_waves)
-    outcome = np.full(study.assignment_count, np.nan)
-    outcome[closed] = seen.outcomes.value[closed]
+    """Every draw that `study` has made, with the outcomes of the waves that were closed in `seen`."""
+    draws = Draws(study, study.waves)
     return History(
-        unit=study.assignments["unit"][rows],
-        wave=np.repeat(np.arange(len(study.waves)), [wave.size for wave in study.waves]),
-        arm=study.assignments["arm"][rows].astype(np.int64),
-        outcome=outcome[rows] * study.design.outcome.sign,
-        propensity=np.concatenate([np.empty(0), *map(study.propensity, study.waves)]),
-        codes=study.codes[rows],
+        unit=draws.who,
+        wave=draws.wave,
+        arm=draws.column("arm"),
+        outcome=draws.means(_closed_outcomes(study, seen)) * study.design.outcome.sign,
+        propensity=draws.propensity,
+        codes=draws.codes,
         codebook=study.codebook,
         notes=[wave.drawn.notes for wave in study.waves],
     )
 
 
+def _closed_outcomes(study: Study, seen: Study) -> Floats:
+    """For each of `study`'s assignments. NaN unless its wave was closed in `seen`."""
+    closed = seen.rows_of(seen.closed_waves)
+    outcome = np.full(study.assignment_count, np.nan)
+    outcome[closed] = seen.outcomes.value[closed]
+    return outcome
+
+
 def own_past(study: Study, members: Ints) -> Codes:
-    """The members' earlier outcomes and number of contacts, as covariates."""
-    rows = study.rows_of(study.waves)
-    closed = np.repeat([bool(wave.closing) for wave in study.waves], [wave.size for wave in study.waves])
-    known = np.where(closed, study.outcomes.value[rows], np.nan)
-    return earlier_codes(members, study.assignments["unit"][rows], known)
+    """The members' earlier outcomes and number of contacts, as covariates. In a cluster they are the cluster's."""
+    draws = Draws(study, study.waves)
+    return earlier_codes(subjects(study, members), draws.who, draws.means(_closed_outcomes(study, study)))
 
 
 def open_arms(study: Study) -> Bools:

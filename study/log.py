@@ -10,11 +10,12 @@ from fieldwave.methods.cells import Cells
 from fieldwave.methods.covariates import features
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.inference.log import Log
+from fieldwave.study.draws import Draws
 from fieldwave.study.state import Study, Wave
 
 
 def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) -> Log:
-    """`outcome`, for every assignment, replaces the primary one."""
+    """A row for each draw. `outcome`, for every assignment, replaces the primary one."""
     if outcome is None:
         outcome = study.outcomes.value
     rows = study.rows_of(waves)
@@ -30,11 +31,10 @@ def study_log(study: Study, waves: list[Wave], outcome: Floats | None = None) ->
         covariates=features(study.codebook, codes, codes[~np.isnan(outcome[rows])]) if study.codebook else None,
     )
     log = _with_every_propensity(log, study, waves, study.assignments["profile"][rows].astype(np.int64))
-    if not study.design.roster.cluster:
+    if not study.design.roster.clustered:
         return log
-    tags = study.units["cluster"][study.assignments["unit"][rows]]
-    _, first, cluster = np.unique(tags, return_index=True, return_inverse=True)
-    return log.by_cluster(cluster, first)
+    clusters = Draws(study, waves).clusters
+    return log.by_cluster(np.asarray(clusters.index), np.asarray(clusters.first))
 
 
 def _with_every_propensity(log: Log, study: Study, waves: list[Wave], profile: Ints) -> Log:

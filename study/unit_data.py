@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.methods.draw.weights import TOTAL
+from fieldwave.study.draws import Draws
 from fieldwave.study.secondary import secondary_outcomes
 from fieldwave.study.state import Study
 
@@ -31,8 +32,10 @@ def unit_data(study: Study, more: dict[str, Any]) -> pd.DataFrame:
     if len(study.strata) > 1:
         columns["stratum"] = study.assignments["stratum"][rows]
     columns |= more
-    if design.roster.cluster:
-        columns["cluster"] = pd.factorize(study.units["cluster"][unit])[0]
+    if design.roster.clustered:  # `cluster` is what was randomized, so a cluster that returns has a new number
+        columns["cluster"] = pd.factorize(np.asarray(Draws(study, study.waves).clusters.index))[0]
+        if design.roster.repeat:
+            columns["roster_cluster"] = pd.factorize(study.cluster_of[unit])[0]
     for name, values in _named_by_user(study):
         while name in columns:
             name += "_"

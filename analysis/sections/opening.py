@@ -18,7 +18,7 @@ class Opening(Computed):
 
     @classmethod
     def of(cls, case: Case) -> Self:
-        lines = [finding(case) + _per_person(case)]
+        lines = [finding(case) + per_person(case)]
         if case.winner and (more := " ".join(_how_sure(case.winner, case))):
             lines.append(more)
         return cls(lines)
@@ -36,8 +36,8 @@ def finding(case: Case) -> str:
     measured = wording.amount({**winner, "estimate": winner["measured"]}, about, level)
     own, base = (wording.outcome(winner[name], about, measured.digits) for name in ("mean", "reference_mean"))
     what = f"The {'rate' if about.binary else 'mean'} of “{about.outcome}”"
-    if about.unit == "clusters":
-        what += ", per cluster,"
+    if about.cluster:
+        what += f", per {about.cluster},"
     both = f"{what} was {own} under “{winner['arm']}” and {base} under “{case.reference}”"
     if case.rivals == 1 or not measured.interval:
         return f"{_verdict(winner, case)} {both}, a difference of {measured}."
@@ -86,9 +86,9 @@ def _leads(winner: Winner, case: Case) -> bool:
     return bool(merit[case.log.arms.index(winner["arm"])] >= merit[compared].max())
 
 
-def _per_person(case: Case) -> str:
+def per_person(case: Case) -> str:
     """Where clusters differ in size, the effect on a person may be another, and even of the other sign."""
-    if case.winner is None or case.about.unit != "clusters":
+    if case.winner is None or not case.about.cluster:
         return ""
     rows = case.contrasts.query("method == 'over_people'").set_index("arm")
     if not len(rows) or not np.isfinite(rows["estimate"][case.winner["arm"]]):
@@ -96,7 +96,7 @@ def _per_person(case: Case) -> str:
     row = rows.loc[case.winner["arm"]]
     turn = "But per person" if row["estimate"] * case.winner["measured"] < 0 else "Per person"
     amount = wording.amount(row, case.about, case.request.level)
-    return f" That counts each cluster once, whatever its size. {turn}, the difference is {amount}."
+    return f" That counts each {case.about.cluster} alike, whatever its size. {turn}, the difference is {amount}."
 
 
 def _how_sure(winner: Winner, case: Case) -> Iterator[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.sections.averages import Averages
 from fieldwave.analysis.sections.gains import Gains
-from fieldwave.analysis.sections.opening import Opening, finding
+from fieldwave.analysis.sections.opening import Opening, finding, per_person
 from fieldwave.analysis.slot_gains import ALL_WAVES, SlotGains
 from fieldwave.methods.arrays import Floats, ratio
 from fieldwave.methods.draw.capacity import UNLIMITED, Capacity
@@ -21,6 +21,7 @@ from fieldwave.methods.rules import targeted
 from fieldwave.reports import wording
 from fieldwave.reports.about import About
 from fieldwave.reports.blocks import Block, Figure, Heading, Note, Paragraph, Table
+from fieldwave.study.draws import Draws
 from fieldwave.study.history import history, open_arms
 from fieldwave.study.state import Study
 
@@ -73,8 +74,8 @@ class Slots(Computed):
 
     def warnings(self) -> list[str]:
         return [
-            f"A handful of units carry the comparison with “{rival.value}”, so its interval is wide and the "
-            "estimate alone means little."
+            f"A handful of {self.about.noun}s carry the comparison with “{rival.value}”, so its interval is wide and "
+            "the estimate alone means little."
             for rival in self.fragile
         ]
 
@@ -96,7 +97,8 @@ class Slots(Computed):
         yield Note(
             "The best untargeted schedule fills the slots that did best in earlier waves, within the same capacity, "
             "without regard to who is called. Only a lead over it is a gain from targeting. These are changes for a "
-            "unit that follows the policy. Units drawn for exploration do not, so the study as a whole saw less."
+            f"{self.about.noun} that follows the policy. Those drawn for exploration do not, so the study as a whole "
+            "saw less."
         )
         yield Figure(
             figures.gains_by_wave(rivals, predicted.assign(predicted=scale * predicted["predicted"]), unit),
@@ -138,7 +140,7 @@ def _conclusions(case: Case, gains: SlotGains) -> list[str]:
             f"Against slots drawn at random the change was {change}. That includes the effect of using slots that are "
             "better for everyone, which needs no targeting."
         )
-    single = finding(case)
+    single = finding(case) + per_person(case)
     return [*lines, f"Among single slots: {single[0].lower()}{single[1:]}"]
 
 
@@ -158,8 +160,8 @@ def _over_schedule(case: Case, gains: SlotGains, row: dict[str, Any] | None) -> 
     answers = {1: "Targeting helps", 0: "The data show no gain from targeting", -1: "Targeting did harm"}
     change = wording.amount(row, case.about, case.request.level)
     return (
-        f"{answers[_shown(row, case.about)]}: against {schedule}, calling each unit in its targeted slot changed "
-        f"“{case.about.outcome}” by {change}."
+        f"{answers[_shown(row, case.about)]}: against {schedule}, calling each {case.about.noun} in its targeted "
+        f"slot changed “{case.about.outcome}” by {change}."
     )
 
 
@@ -179,7 +181,7 @@ def _over_control(case: Case, gains: SlotGains, row: dict[str, Any]) -> str:
 def _use_of_slots(study: Study) -> pd.DataFrame:
     """The latest wave's calls, against the tighter of each slot's own limit and its group's."""
     capacity = Capacity.of(study.design)
-    calls = np.bincount(study.assignments["arm"][study.waves[-1].rows], minlength=len(study.design.arms))
+    calls = np.bincount(Draws(study, study.waves[-1:]).column("arm"), minlength=len(study.design.arms))
     group_limit = capacity.shared[capacity.group]
     group_calls = capacity.by_group(calls * 1.0)[capacity.group]
     load = np.where(capacity.own <= group_limit, calls, group_calls)
@@ -196,17 +198,17 @@ class _Alternatives:
     def __init__(self, study: Study) -> None:
         design = study.design
         wave = study.waves[-1]
-        stride = -(-wave.size // SAMPLE)
-        rows = study.rows_of([wave])[::stride]
+        draws = Draws(study, [wave])
+        sample = slice(None, None, -(-len(draws) // SAMPLE))
         self.study = study
-        self.sampled = len(rows)
-        self.wave_size = wave.size
+        self.sampled = len(draws.wave[sample])
+        self.wave_size = len(draws)
         self.floor = study.floor(wave)
         self.groups = study.engine.parameters.group_weights
         self.cohort = Cohort(
-            unit=study.assignments["unit"][rows],
-            codes=study.codes[rows],
-            stratum=study.assignments["stratum"][rows].astype(np.int64),
+            unit=draws.who[sample],
+            codes=draws.codes[sample],
+            stratum=draws.column("stratum")[sample],
             available=open_arms(study) & np.isin(design.arms, design.active),
         )
         self.expected = forecast(history(study, study), self.cohort, design, study.engine.parameters.half_life)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.screening import with_a_say, without_blank_waves
+from fieldwave.methods.cells import Cells
 from fieldwave.methods.inference.attrition import missing_unequally
 from fieldwave.methods.inference.estimates import Estimators
 from fieldwave.methods.inference.log import Log
@@ -59,7 +60,10 @@ class Subgroups(Computed):
     @classmethod
     def of(cls, case: Case) -> Self | None:
         has_a_say = case.log.tally.size.sum((1, 2))[case.whole.wave] > 0
-        logs = {name: case.log.subset(rows[has_a_say]) for name, rows in case.request.subgroups.items()}
+        logs = {}
+        for name, (rows, outcome) in case.request.subgroups.items():
+            log = case.log if outcome is None else case.log.with_outcome(Cells.of(outcome[has_a_say]))
+            logs[name] = log.subset(rows[has_a_say])
         table = _contrasts(case, "subgroup", logs)
         return None if table is None else cls(table)
 

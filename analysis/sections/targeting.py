@@ -89,8 +89,8 @@ class Targeting(Computed):
         if not self.fragile:
             return []
         return [
-            "A handful of units carry the learned policy's difference from the best single arm, so its interval is "
-            "wide and the estimate alone means little."
+            f"A handful of {self.about.noun}s carry the learned policy's difference from the best single arm, so its "
+            "interval is wide and the estimate alone means little."
         ]
 
     def headline(self) -> list[pd.DataFrame]:
@@ -115,13 +115,18 @@ class Targeting(Computed):
             f"From the {learned.tested_units:,} outcomes of {learned.tested_on}{phase}; earlier waves chose both the "
             "policy and the arm. Values are adaptively weighted AIPW (Zhan, Hadad, Hirshberg and Athey 2021)."
         )
+        if self.about.cluster:
+            yield Note(
+                f"Values are per {self.about.cluster}. The policy reads its members' median of each number, and the "
+                "level of each category that more of them have than any other."
+            )
         if self.prioritising is None:
             return
         yield Heading("If not everyone can be treated", level=3)
         yield Figure(
             figures.prioritising(self.prioritising),
-            "People are ranked by the effect that earlier waves predict for their best arm against "
-            f"“{self.reference}”, and the change in the outcome is measured on later waves, "
+            f"{self.about.noun.capitalize()}s are ranked by the effect that earlier waves predict for their best "
+            f"arm against “{self.reference}”, and the change in the outcome is measured on later waves, "
             f"with {wording.percent(self.level)} intervals.",
         )
         yield Table(self.prioritising[self.prioritising["budget"].isna()], ["budget"])

@@ -81,9 +81,24 @@ class Estimators:
         seen = log.outcome.n
         group = log.wave if self.batched else np.zeros_like(log.wave)
         members, clusters = (np.bincount(group, each, len(log.waves)) for each in (seen * log.members, seen))
-        scaled = seen * ratio(log.members * clusters[group], members[group]) * (self.net - log.level(self.net))
-        totals = Estimators(replace(log, outcome=replace(log.outcome, mean=scaled), covariates=None), self.reference)
-        return totals.pairs.weighted(members[:, None] * 1.0) if self.batched else totals.over_units()
+        size = seen * ratio(log.members * clusters[group], members[group])  # 1 on average
+        scaled = replace(log.outcome, mean=size * (self.net - log.level(self.net)))
+        totals = Estimators(replace(log, outcome=scaled, covariates=None), self.reference)
+        found = totals.pairs.weighted(members[:, None] * 1.0) if self.batched else totals.over_units()
+        return found.times(ratio(1, self._mean_where_compared(size, members * 1.0), 1.0))
+
+    def _mean_where_compared(self, size: Floats, wave_weight: Floats) -> Floats:
+        """For each arm, the mean `size` of the rows that it is compared on. Some may be unable to have it."""
+        log = self.log
+        if self.batched:
+            by_block = ratio(log.total(size).sum(-1, keepdims=True), self.tally.heard)
+            weight = wave_weight[:, None, None] * self.pairs.arm.share
+            return ratio((weight * by_block).sum((0, 1)), weight.sum((0, 1)))
+        if log.vectors is None or log.profile is None:
+            return np.ones(len(log.arms))
+        both_open = (log.vectors > 0) & (log.vectors[:, [self.reference]] > 0)
+        total, count = (np.bincount(log.profile, each, len(log.vectors)) for each in (size, log.outcome.n))
+        return ratio(total @ both_open, count @ both_open)
 
     @cached_property
     def standing(self) -> winner.Standing:

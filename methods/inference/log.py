@@ -67,6 +67,11 @@ class Log:
         part.__dict__["shape"] = self.shape
         return part
 
+    def with_outcome(self, outcome: Cells) -> "Log":
+        other = replace(self, outcome=outcome)
+        other.__dict__["shape"] = self.shape  # a part of a log keeps the strata that it has no rows of
+        return other
+
     def first_appearances(self) -> Ints:
         """Each person's earliest row. Later ones may repeat its arm, and so be no draws of their own."""
         if self.person is None:

@@ -38,6 +38,11 @@ class Side(NamedTuple):
         half_event = 0.5 / (self.n + 1)
         return _of_rate(np.clip(self.raw, half_event, 1 - half_event))[0]
 
+    def times(self, factor: Floats) -> "Side":
+        """With continuous outcomes multiplied by `factor`."""
+        linear = {name: getattr(self, name) * factor for name in ("mean", "raw", "slope", "offset")}
+        return self._replace(variance=self.variance * factor**2, **linear)
+
     def scaled(self, factor: Floats) -> "Side":
         """With the mean's variance multiplied by `factor`."""
         return self._replace(spread=self.spread * factor, cubic=self.cubic * factor**2)
@@ -116,6 +121,15 @@ class Means(Normal):
     def taken(self, index: Ints) -> "Means":
         """The estimates at `index`, along the last axis."""
         return _rebuilt([self], lambda values: np.take_along_axis(values[0], index, -1))
+
+    def times(self, factor: Floats) -> "Means":
+        """Each estimate as it would be with the outcomes multiplied by its factor, which is above 0."""
+        arm, *base = (side.times(factor) for side in self.sides)
+        least = Least(self.least.variance * factor**2, self.least.slope * factor)
+        statistic = Means(arm, base[0] if base else None, self.waves, binary=self.binary, least=least)
+        statistic.looks = self.looks
+        statistic.freedom = self.freedom
+        return statistic
 
     @staticmethod
     def gathered(options: "list[Means]", index: Ints) -> "Means":

@@ -68,6 +68,7 @@ class LearnedPolicy(Policy):
     tested_on: str
     tested_units: int
     evaluation_phase: bool
+    cluster: str = ""  # "cluster" or "household", if it chooses one arm for each of those
 
 
 def learn_policy(

@@ -29,6 +29,7 @@ def conflicts(design: Design, parameters: Parameters) -> list[tuple[object, str]
     return [
         (len(design.arms) != 2 or not design.control, "needs two arms, one of them the control"),
         (not parameters.lags + 2 <= waves.count <= 200, f"needs from {parameters.lags + 2} (lags + 2) to 200 waves"),
+        (roster.clustered, f"cannot start whole {roster.noun}s together; give the roster one row for each"),
         (len(set(waves.size)) > 1 or waves.size[0] < 4, "needs one size for all waves: that of the panel, at least 4"),
         (
             repeat and (repeat.rest or repeat.max_contacts < waves.count),

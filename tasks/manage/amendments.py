@@ -50,6 +50,8 @@ def _data_problem(study: Study, new: Design, keys: list[str]) -> str | None:
         return f"waves.count: {len(study.waves)} waves are already out"
     if bool(old.roster.repeat) != bool(new.roster.repeat):
         return "roster.repeat cannot be switched once a wave is out"
+    if old.roster.clustered != new.roster.clustered:
+        return "roster.shared cannot change to or from household once a wave is out, as it decides what is randomized"
     if study.stopped and new.waves != old.waves:
         return "waves: the study has been finished"
     return None

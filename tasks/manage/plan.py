@@ -52,7 +52,8 @@ def plan(
         delay: How many further waves go out before a wave's outcomes are in.
         missing: The share of outcomes that are missing: one share, or one for each arm.
         strata_shifts: For each of some equally large strata, what it adds to every mean.
-        cluster_size: The units in a cluster, for a design that has clusters.
+        cluster_size: The units in a cluster, for a design that has clusters. A household has one outcome unless this
+            is given.
         icc: The intraclass correlation of outcomes within a cluster.
         compare: The rules to compare, in place of the usual ones. A plain trial is always included.
         aim: Search for the design that finds the "best" arm, does most to "help" participants, or can "prove" a gain.

@@ -26,17 +26,17 @@ from fieldwave.tasks.waves.due import what_is_due
 
 def about(study: Study, now: datetime) -> About:
     design = study.design
-    unit = "units"
-    if design.roster.cluster:
-        unit = "clusters"
-    elif design.roster.repeat:
-        unit = "contacts"
+    roster = design.roster
+    unit = f"{roster.noun}s"
+    if roster.repeat:
+        unit = f"{roster.noun} contacts" if roster.clustered else "contacts"
     return About(
         title=design.name,
         outcome=wording.weighted_sum(design.outcome.sum) or design.outcome.column,
         binary=design.outcome.type == "binary",
         lower=design.outcome.better == "lower",
         unit=unit,
+        cluster=roster.noun if roster.clustered else "",
         simulated=design.simulated,
         covariates=[covariate.name for covariate in study.codebook],
         design=_assignment(study),
@@ -48,7 +48,7 @@ def about(study: Study, now: datetime) -> About:
 def _assignment(study: Study) -> str:
     design = study.design
     used = " and then ".join(dict.fromkeys(f"“{wave.drawn.rule}”" for wave in study.waves))
-    drawn = "Clusters" if design.roster.cluster else "Units"
+    drawn = f"{design.roster.noun.capitalize()}s"
     parts = [f"{drawn} were sampled from the roster and assigned to {len(design.arms)} arms by the rule {used}"]
     if study.engine.kind != "uniform" and not rules.follows_panel(study.engine.kind):
         floor = study.floor(study.waves[-1])
@@ -57,7 +57,10 @@ def _assignment(study: Study) -> str:
         parts.append(f"within strata of {', '.join(design.roster.strata)}")
     if design.capacity:
         parts.append("under limits on capacity")
-    return ", ".join(parts) + "."
+    sentence = ", ".join(parts) + "."
+    if design.roster.clustered:
+        sentence += f" A {design.roster.noun}'s members share one arm, and its outcome is their mean."
+    return sentence
 
 
 def _informed_amendments(study: Study) -> list[DesignSet]:
@@ -89,18 +92,19 @@ def retired_on_results(study: Study) -> list[int]:
 
 def warnings(study: Study, audit: Audit) -> list[str]:
     roster = study.design.roster
+    units = f"{roster.noun}s"
     cases = [
         (not audit.ok, "The audit found faults. Do not rely on these results until they are explained."),
         (study.open_waves, f"The analysis leaves out {counted(len(study.open_waves), 'open wave')}."),
         (
             roster.unavailable,
-            "Some units cannot be given some arms. Each contrast describes the units that could have had "
+            f"Some {units} cannot be given some arms. Each contrast describes the {units} that could have had "
             "either of its two arms, and each value those that could have had that arm.",
         ),
         (
             roster.repeat,
-            "Units were contacted repeatedly. Estimates describe one more contact of this roster's units, "
-            "given their earlier contacts.",
+            f"{units.capitalize()} were contacted repeatedly. Estimates describe one more contact of this roster's "
+            f"{units}, given their earlier contacts.",
         ),
     ]
     return those_that_apply(cases)

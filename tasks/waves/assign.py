@@ -13,6 +13,7 @@ from fieldwave.methods.policies.cohorts import Cohort, Notes
 from fieldwave.storage.ledger.entries import WaveDrawn
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.covariates import encode
+from fieldwave.study.draws import clusters_among, subjects
 from fieldwave.study.history import history, open_arms, own_past, running_statistics
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
@@ -43,21 +44,26 @@ def choose_members(study: Study, key: bytes) -> Ints:
     pool = pool_of(study)
     leaders, index = study.leaders(pool)
     chosen = sample_members(key, leaders, study.design.waves.sizes[len(study.waves)])
-    return pool[np.isin(leaders, chosen)[index]] if study.design.roster.cluster else chosen
+    return pool[np.isin(leaders, chosen)[index]] if study.design.roster.clustered else chosen
 
 
 def propensities(study: Study, members: Ints, codes: Codes, saw: int, step: int) -> Propensities:
-    """The weights for the design's `step`-th wave, from the outcomes in the ledger up to entry `saw`."""
+    """The weights for the design's `step`-th wave, from the outcomes in the ledger up to entry `saw`.
+
+    The rule sees a cluster as one unit, and all its members get that unit's profile.
+    """
     engine = study.engine
     seen = study if saw == len(study.ledger.entries) else study.before(saw + 1)
-    stratum = study.units["stratum"][members].astype(np.int64)
+    clusters = clusters_among(study, members)
+    leaders = members[clusters.first]
+    stratum = study.units["stratum"][leaders].astype(np.int64)
     if engine.contextual:
-        cohort = Cohort(members, codes, stratum, open_arms(study))
-        return Propensities(*engine.contextual_weights(history(study, seen), cohort, step))
-    leaders, _ = study.leaders(members)
-    sizes = np.bincount(study.units["stratum"][leaders], minlength=len(study.strata))
+        cohort = Cohort(subjects(study, leaders), clusters.codes(study.codebook, codes), stratum, open_arms(study))
+        profile, weights, notes = engine.contextual_weights(history(study, seen), cohort, step)
+        return Propensities(profile[clusters.index], weights, notes)
+    sizes = np.bincount(stratum, minlength=len(study.strata))
     weights = engine.weights(running_statistics(study, seen), step, sizes, open_arms(study))
-    return Propensities(stratum, weights, Notes())
+    return Propensities(stratum[clusters.index], weights, Notes())
 
 
 def choose_arms(study: Study, key: bytes, members: Ints, profile: Ints, weights: Ints) -> Ints:

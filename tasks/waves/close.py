@@ -3,6 +3,7 @@
 import numpy as np
 
 from fieldwave.design.errors import InputError
+from fieldwave.design.messages import counted
 from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.storage.ledger.entries import WaveClosed
 from fieldwave.study.session import Session
@@ -45,13 +46,13 @@ def _require_every_arm(study: Study, wave: Wave) -> None:
         unlikely = max(by_chance, as_usual) < ALARM / len(design.active)
         everyone_else = heard == len(arms) - size and heard > 1 and not design.export.responders_only
         if unlikely or everyone_else:
-            raise _never_uploaded(wave.number, design.arms[arm], size, heard)
+            raise _never_uploaded(wave.number, design.arms[arm], counted(size, design.roster.noun), heard)
 
 
-def _never_uploaded(wave: int, arm: str, size: int, heard: int) -> InputError:
+def _never_uploaded(wave: int, arm: str, size: str, heard: int) -> InputError:
     as_zero = Command("close", options=(Option("wave", wave), Option("silence", "zero")))
     return InputError(
-        f"Wave {wave}: no row has come for any of the {size:,} units of arm '{arm}', but {heard:,} have for the other "
+        f"Wave {wave}: no row has come for any of the {size} of arm '{arm}', but {heard:,} have for the other "
         "arms. Was its list never uploaded?",
         Phrase(
             "Send it and export again. If it did go out, run ",

@@ -12,12 +12,14 @@ import pandas as pd
 from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import FILE_NAME, plain_file
 from fieldwave.methods.arrays import Bools, Floats, Ints
+from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables import spelling
 from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.table import Table
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
+from fieldwave.tasks.outcomes.recipients import AddressBook
 
 CORRECTIONS = "inbox/corrections/"
 UNREADABLE = np.inf
@@ -29,8 +31,9 @@ class Reading:
     """What a file says. A correction is always a plain file: the roster's id column and the outcome's own columns.
 
     `table` has the rows that the mapping does not ignore, and `unit`, `assignment` and `time` have a value for each;
-    −1 marks a row that is nobody's. `columns` and `values` are by measure, for those that the file has. Among the
-    values NaN is missing, and UNREADABLE and PENDING are what they say.
+    −1 marks a row that is nobody's. A row with a shared address is about several assignments: `assignment` has one of
+    them, and `recipients` all. `columns` and `values` are by measure, for those that the file has. Among the values
+    NaN is missing, and UNREADABLE and PENDING are what they say.
     """
 
     def __init__(self, session: Session, study: Study, name: str, data: bytes) -> None:
@@ -50,8 +53,10 @@ class Reading:
         self.ignored = self._ignored(whole)
         self.table = whole.keep(~self.ignored) if self.ignored.any() else whole
         self.time = self.table.times(mapping.time, mapping.day_first) if mapping.time else np.zeros(len(self.table))
-        self.unit = self._units()
-        self.assignment = self._assignments()
+        book = self._address_book()
+        self.unit = book.unit
+        self.assignment = self._assignments(book)
+        self.recipients = book.recipients(self.assignment)
         self.values = {measure: self._values(measure) for measure in self.columns}
 
     @property
@@ -83,55 +88,64 @@ class Reading:
                 ignored |= table.meets(column, condition)
         return ignored
 
-    def _units(self) -> Ints:
+    def _address_book(self) -> AddressBook:
         mapping = self.mapping
         text = self.table.text(self.id_column)
-        roster = self.study.ledger.table("roster")
-        known = roster["tag"] if self.correction else roster["address"]
+        column = "tag" if self.correction else "address"
         tags = identities.tags(self.secret, identities.normalised(text, mapping.kind, mapping.region))
-        found = identities.locate(known, tags)
-        unit = np.where(found >= 0, roster["unit"][found], -1)
-        lost = (unit < 0) & (text != "").to_numpy()
-        if mapping.kind == "text" and lost.any():
-            unit[lost] = self._loosely_spelt_units(text[lost])
-        return unit
+        book = AddressBook(self.study, column, tags)
+        lost = (book.unit < 0) & (text != "").to_numpy()
+        if mapping.kind != "text" or not lost.any():
+            return book
+        tags[lost] = self._as_on_roster(text[lost], tags[lost], column)
+        return AddressBook(self.study, column, tags)
 
-    def _loosely_spelt_units(self, text: pd.Series) -> Ints:
-        """Match ids that a spreadsheet has changed, wherever only one unit is spelt so."""
+    def _as_on_roster(self, text: pd.Series, tags: Words, column: str) -> Words:
+        """The tags of ids that a spreadsheet has changed, wherever only one of the roster's ids is spelt so."""
         people = identities.read_people(self.folder).text(self.mapping.match or self.study.design.roster.id)
-        ours = identities.loosened(people[: self.study.unit_count]).drop_duplicates(keep=False)
+        ids = identities.normalised(people[: self.study.unit_count]).drop_duplicates()
+        ours = identities.loosened(ids).drop_duplicates(keep=False)
         theirs = identities.loosened(text)
-        units = np.append(ours.index.to_numpy(), -1)  # the last stands for no match
-        present = units[pd.Index(ours).get_indexer(theirs)]
         erased = self.study.erased_alias(identities.tags(self.secret, theirs, "contact"))
-        return np.asarray(np.maximum(present, erased))
+        tags = np.where(erased >= 0, self.study.units[column][erased], tags)
+        place = pd.Index(ours).get_indexer(theirs)
+        tags[place >= 0] = identities.tags(self.secret, ids[ours.index[place[place >= 0]]])
+        return tags
 
-    def _assignments(self) -> Ints:
-        """A unit with several assignments is placed by the row's wave, or else by its time."""
+    def _assignments(self, book: AddressBook) -> Ints:
+        """An address that is in several waves is placed by the row's wave, or else by its time."""
         study = self.study
         table = self.table
-        stated_wave = None
-        if study.design.roster.repeat and "wave" in table:
-            stated_wave = table.numbers("wave", blanks=False)
-        elif study.design.roster.repeat and not self.mapping.time:
-            raise InputError(f"{table.name} needs a column 'wave' (or export.time), as units are contacted repeatedly.")
+        stated_wave = self._stated_waves(book)
+        by_time = np.isnan(stated_wave) & bool(self.mapping.time)
         found = np.full(len(table), -1)
-        latest = np.full(study.unit_count + 1, -1)  # each unit's latest assignment so far; the last is for nobody
         for wave in study.waves:
-            latest[study.assignments["unit"][wave.rows]] = np.arange(wave.rows.start, wave.rows.stop)
-            here = latest[self.unit] >= wave.rows.start
-            if stated_wave is not None:
-                here &= stated_wave == wave.number
-            elif self.mapping.time:
-                slack = np.where(found < 0, CLOCK_SLACK, 0)
-                too_early = self.time < wave.entry.time.timestamp() - slack
-                here &= ~too_early
-            found[here] = latest[self.unit[here]]
+            assignment = book.in_wave(wave.number)
+            another_wave = ~np.isnan(stated_wave) & (stated_wave != wave.number)
+            slack = np.where(found < 0, CLOCK_SLACK, 0)
+            too_early = by_time & (self.time < wave.entry.time.timestamp() - slack)
+            here = (assignment >= 0) & ~another_wave & ~too_early
+            found[here] = assignment[here]
         void = [wave.number for wave in study.all_waves if wave.void]
         if void and "wave" in table:
             numbers, _ = table.loose_numbers("wave")
             found[np.isin(numbers, void)] = -1
         return found
+
+    def _stated_waves(self, book: AddressBook) -> Floats:
+        """Each row's wave, where that is needed and the file gives it; otherwise NaN."""
+        table = self.table
+        repeat = self.study.design.roster.repeat
+        needed = np.ones(len(table), bool) if repeat else book.in_several_waves
+        waves = np.full(len(table), np.nan)
+        if "wave" in table and needed.any():
+            waves[needed] = table.keep(needed).numbers("wave", blanks=False)
+        elif repeat and not self.mapping.time:
+            raise InputError(f"{table.name} needs a column 'wave' (or export.time), as units are contacted repeatedly.")
+        elif needed.any() and not self.mapping.time:
+            cause = f"this '{self.id_column}' belonged to different units in different waves"
+            table.refuse(needed, cause, "Add a column 'wave' that says which is meant, or set export.time and amend.")
+        return waves
 
     def _values(self, measure: int) -> Floats:
         table = self.table

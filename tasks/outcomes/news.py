@@ -48,26 +48,30 @@ def news(reading: Reading) -> News:
 
 
 def _file_rows(reading: Reading) -> pd.DataFrame:
-    """A row for each value in the file, with the ledger's columns and `row`, its place in the table."""
+    """A row for each value in the file and each of its recipients.
+
+    It has the ledger's columns and `row`, the value's place in the table.
+    """
     event = reading.mapping.event
+    row, assignment = reading.recipients
     shared = {
-        "assignment": reading.assignment,
-        "time": reading.time,
-        "event": identities.tags(reading.secret, reading.table.text(event), "event") if event else np.uint64(0),
-        "row": np.arange(len(reading.table)),
+        "assignment": assignment,
+        "time": reading.time[row],
+        "event": identities.tags(reading.secret, reading.table.text(event), "event")[row] if event else np.uint64(0),
+        "row": row,
     }
     parts = []
     for measure, values in (reading.values | {DELIVERED: reading.misdelivered()}).items():
-        part = pd.DataFrame(shared | {"measure": measure, "value": values})
-        parts.append(part[values != PENDING])
+        part = pd.DataFrame(shared | {"measure": measure, "value": values[row]})
+        parts.append(part[values[row] != PENDING])
     return pd.concat(parts).sort_values(["measure", "assignment", "time", "value"], na_position="first")
 
 
 def _known_rows(reading: Reading) -> pd.DataFrame:
     """Earlier rows about this file's assignments: from corrections if this is one, and otherwise from exports."""
     study = reading.study
-    named = np.zeros(study.assignment_count + 1, bool)  # the last stands for the strays
-    named[reading.assignment] = True
+    named = np.zeros(study.assignment_count, bool)
+    named[reading.recipients.assignment] = True
     rows = study.ledger.table("outcomes")
     wanted = named[rows["assignment"]]
     known = pd.DataFrame({name: column[wanted] for name, column in rows.items()})

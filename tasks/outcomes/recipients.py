@@ -66,11 +66,14 @@ class AddressBook:
         listed = np.flatnonzero(at_draw >= 0)
         return self._described(listed).assign(address=at_draw[listed])
 
+    def _wave_numbers(self, assignments: Ints) -> Ints:
+        starts = [wave.rows.start for wave in self._study.all_waves]
+        return np.searchsorted(starts, assignments, side="right")
+
     def _described(self, assignments: Ints) -> pd.DataFrame:
         study = self._study
-        starts = [wave.rows.start for wave in study.all_waves]
         unit = study.assignments["unit"][assignments]
-        wave = np.searchsorted(starts, assignments, side="right")
+        wave = self._wave_numbers(assignments)
         return pd.DataFrame({"assignment": assignments, "wave": wave, "unit": unit, "who": subjects(study, unit)})
 
     def _unlisted(self, had: pd.DataFrame) -> pd.DataFrame:
@@ -100,9 +103,10 @@ class AddressBook:
     def recipients(self, assignment: Ints) -> Recipients:
         """Everyone whom the rows are about, given one `assignment` of each (−1 for a row that is nobody's)."""
         placed = np.flatnonzero(assignment >= 0)
-        if len(self._links) == len(np.unique(self._links["address"])):
+        wave = self._wave_numbers(assignment[placed])
+        links = self._links[np.isin(self._links["wave"], pd.unique(wave))]
+        if links["address"].is_unique:
             return Recipients(placed, assignment[placed])
-        wave = self._described(assignment[placed])["wave"]
         rows = pd.DataFrame({"row": placed, "address": self._address[placed], "wave": wave})
-        pairs = rows.merge(self._links, on=["address", "wave"])
+        pairs = rows.merge(links, on=["address", "wave"])
         return Recipients(pairs["row"].to_numpy(), pairs["assignment"].to_numpy())

@@ -18,7 +18,7 @@ from fieldwave.methods.diagnostics.checks import check_propensities, has_range_f
 from fieldwave.methods.diagnostics.explanations import check_rule, suggest_pattern
 from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.methods.engine import Engine
-from fieldwave.methods.inference.log import Log
+from fieldwave.methods.inference.log import Log, is_binary
 from fieldwave.reports.results.audit import Audit, Gap
 from fieldwave.storage.tables.readers import FileOrFrame
 
@@ -205,7 +205,7 @@ def _claimed(log: Log, rule: str, control: str | None, better: str, burn_in: int
         "arms": log.arms,
         "control": control,
         "waves": {"count": len(log.waves), "size": np.maximum(log.tally.size.sum((1, 2)), 1).astype(int).tolist()},
-        "outcome": {"type": "binary" if log.binary else "continuous", "better": better},
+        "outcome": {"type": "binary" if is_binary(log.outcome) else "continuous", "better": better},
         "rule": {"kind": rule, "beliefs": beliefs, "burn_in": burn_in, "floor": 1 / TOTAL},
     }
     try:

@@ -54,7 +54,7 @@ class Case:
         return table.assign(verdict=table["verdict"].where(table["method"] == self.method))
 
     def _in_range(self, table: pd.DataFrame, least: float) -> pd.DataFrame:
-        """Clusters' rates are analysed as continuous outcomes, but they are rates all the same."""
+        """Clusters' rates may be analysed as continuous outcomes, but they are rates all the same."""
         if not self.about.binary:
             return table
         return table.assign(**{name: table[name].clip(least, 1) for name in ("estimate", "ci_low", "ci_high")})

@@ -45,6 +45,9 @@ def plan_shared(design: Design, request: PlanRequest) -> Plan:
     """
     request.refuse(["effect"], "It is for rollouts only. Here the arms' true means give the effects.")
     truth, description = state_truth(design, request)
+    noun = design.roster.noun
+    if not request.cluster_size:  # a household with one outcome is simulated as a person is
+        design = design.model_copy(update={"roster": design.roster.model_copy(update={"shared": None})})
     replicates = request.replicates or REPLICATES
     aim = request.aim or ("prove" if design.control else "best")
     designs = _designs_to_compare(design, truth, request, replicates)
@@ -67,7 +70,7 @@ def plan_shared(design: Design, request: PlanRequest) -> Plan:
         name=design.name,
         replicates=replicates,
         truth=description,
-        summary=recommendation(table, best, aim, sizes, curves, design.roster.noun),
+        summary=recommendation(table, best, aim, sizes, curves, noun),
         warnings=_warnings(design, request, sizes),
         recommended=best,
         yaml=to_paste(chosen),

@@ -60,9 +60,10 @@ def state_truth(design: Design, request: PlanRequest) -> tuple[Truth, str]:
     truth = replace(
         by_arm, means=means, spread=request.spread, drift=request.drift, delay=request.delay, missing=missing
     )
+    if request.cluster_size:
+        truth = clustered(truth, binary, request.cluster_size, request.icc)
     description = _description(origin, by_arm.means, request, missing)
     if design.roster.clustered:
-        truth = clustered(truth, binary, request.cluster_size or 1, request.icc)
         each = "" if request.cluster_size else ", each with one outcome"
         description += f" Sizes count {design.roster.noun}s{each}."
     return truth, description

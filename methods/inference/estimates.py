@@ -83,7 +83,7 @@ class Estimators:
         members, clusters = (np.bincount(group, each, len(log.waves)) for each in (seen * log.members, seen))
         size = seen * ratio(log.members * clusters[group], members[group])  # 1 on average
         scaled = replace(log.outcome, mean=size * (self.net - log.level(self.net)))
-        totals = Estimators(replace(log, outcome=scaled, covariates=None), self.reference)
+        totals = Estimators(replace(log, outcome=scaled, covariates=None, members=None), self.reference)
         found = totals.pairs.weighted(members[:, None] * 1.0) if self.batched else totals.over_units()
         return found.times(ratio(1, self._mean_where_compared(size, members * 1.0), 1.0))
 

@@ -13,6 +13,7 @@ from fieldwave.methods.inference.tally import ROUNDING, Tally
 
 RECENT = 30  # outcomes that tell the level before a wave
 LEVEL_PRIOR = 5  # that level counts as so many of the wave's own outcomes
+NEARLY_BINARY = 0.05  # by this share, a 0/1 outcome's variance may exceed that of clusters' means taken for one
 PER_ROW = ("wave", "arm", "outcome", "assigned", "stratum", "propensity", "profile", "covariates", "person", "members")
 
 
@@ -20,6 +21,15 @@ def is_binary(rows: Cells) -> bool:
     if rows.n.max(initial=0) <= 1:
         return bool(((rows.mean == 0) | (rows.mean == 1)).all())
     return bool(np.allclose(rows.m2, rows.n * rows.mean * (1 - rows.mean)))
+
+
+def _nearly_binary(rows: Cells) -> bool:
+    """Whether clusters' means lie from 0 to 1, and vary almost as much as 0s and 1s would. They cannot vary more."""
+    means = rows.mean[rows.n > 0]
+    if not len(means):
+        return True
+    shortfall = means * (1 - means)
+    return bool(shortfall.min() >= 0 and shortfall.mean() <= NEARLY_BINARY * means.mean() * (1 - means.mean()))
 
 
 @dataclass(frozen=True)
@@ -53,7 +63,8 @@ class Log:
 
     @cached_property
     def binary(self) -> bool:
-        return is_binary(self.outcome)
+        """Whether it is analysed as 0s and 1s. So are households' rates where few lie between, for more power."""
+        return is_binary(self.outcome) or (self.members is not None and _nearly_binary(self.outcome))
 
     @property
     def contextual(self) -> bool:

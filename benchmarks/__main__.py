@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Those that measure memory come first, because a child process inherits its parent's peak.
 NAMES = ["limits", "speed", "interfaces"]
-NAMES += ["random_studies", "coverage", "rules", "audits", "targeting", "scheduling", "rollouts"]
+NAMES += ["random_studies", "coverage", "rules", "audits", "targeting", "scheduling", "households", "rollouts"]
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 for name in sys.argv[1:] or NAMES:

@@ -78,6 +78,12 @@ class Log:
         part.__dict__["shape"] = self.shape
         return part
 
+    def part(self, rows: Bools | slice) -> "Log":
+        """A subset that is binary only if the whole is, so that estimates from several parts are of one kind."""
+        part = self.subset(rows)
+        part.__dict__["binary"] = self.binary
+        return part
+
     def with_outcome(self, outcome: Cells) -> "Log":
         other = replace(self, outcome=outcome)
         other.__dict__["shape"] = self.shape  # a part of a log keeps the strata that it has no rows of

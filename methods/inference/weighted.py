@@ -124,7 +124,7 @@ def contrasts(log: Log, net: Floats, reference: int, *, adaptive: bool) -> Means
     """
 
     def estimate(rows: Bools | slice) -> Means:
-        part = log.subset(rows)
+        part = log.part(rows)
         informative = _informative(part)
         h = 1.0 * (informative & informative[:, [reference]])
         e = effective_propensity(part)
@@ -140,7 +140,7 @@ def values(log: Log) -> Means:
     """Each arm's mean outcome. Its waves are weighted by √e, if the log tells that."""
 
     def estimate(rows: Bools | slice) -> Means:
-        part = log.subset(rows)
+        part = log.part(rows)
         e = effective_propensity(part)
         h = _informative(part) * (1.0 if e is None else np.sqrt(e))
         return _statistic(_Sums(part, part.outcome.mean), h, None)

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fieldwave.methods.cells import Cells
+from fieldwave.methods.inference.estimates import Estimators
+from fieldwave.methods.inference.statistic import Question
 from fieldwave.study.unit_data import unit_data
 from tests.support.simulations import households
 from tests.support.simulations.bounds import nominal, slack
@@ -85,6 +88,18 @@ def test_households_rates_are_analysed_as_binary_only_where_few_lie_between_0_an
         log = analysed(simulated(SCENARIOS["Capacity"]._replace(sizes=sizes))[1]).log
         assert 0.5 in log.outcome.mean
         assert log.binary == binary
+
+
+def test_arms_that_are_compared_on_different_households_get_one_kind_of_interval():
+    """Only the households that cannot have the last arm have rates between 0 and 1."""
+    log = analysed(simulated(TARGETED)[1]).log
+    barred = log.vectors[log.profile, -1] == 0
+    rates = np.where(barred, 0.5, log.outcome.mean.round())
+    estimators = Estimators(log.with_outcome(Cells.of(rates)), reference=0)
+    for statistic in (estimators.statistic, estimators.values()["aw_aipw"]):
+        found = statistic.infer(Question())
+        assert not statistic.binary
+        assert (found.ci_low < found.ci_high)[1:].all()
 
 
 def test_a_household_has_one_past():

@@ -7,7 +7,7 @@ from tests.support.simulations.households import SCENARIOS, SINGLES, coverage, f
 
 SEED = 2  # the tests use 0 and 1
 COVERAGE = ["Design", "Per household", "Per person", "Subgroup", "Gain over random slots", "False “better”"]
-COST = ["Study", "Power: households", "Power: people", "Participants' gain: households", "Participants' gain: people"]
+COST = ["Study", "Runs", "Power: households", "Power: people", "Gain: households", "Gain: people"]
 
 
 def coverages(name, runs):
@@ -17,14 +17,14 @@ def coverages(name, runs):
 
 def cost(name, runs):
     ours, plain = (quality(SINGLES[name], runs, SEED, clustered=each) for each in (True, False))
-    return [name, *shown([ours.power, plain.power]), f"{ours.gain:.4f}", f"{plain.gain:.4f}"]
+    return [name, f"{runs:,}", *shown([ours.power, plain.power]), f"{ours.gain:.4f}", f"{plain.gain:.4f}"]
 
 
 def table(header, row, names, runs):
     with ProcessPoolExecutor(2) as pool:
-        return markdown(header, list(pool.map(row, names, [runs] * len(names))))
+        return markdown(header, list(pool.map(row, names, runs)))
 
 
-def main(runs=1000, cost_runs=2000):
-    yield "households", table(COVERAGE, coverages, SCENARIOS, runs)
+def main(runs=1000, cost_runs=(2000, 1000, 1000, 500)):
+    yield "households", table(COVERAGE, coverages, SCENARIOS, [runs] * len(SCENARIOS))
     yield "singles", table(COST, cost, SINGLES, cost_runs)

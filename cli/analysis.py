@@ -170,14 +170,15 @@ def analyze_panel(file: Path, out: Path | None, as_json: bool, **options: Any) -
 @click.argument("source", metavar="DIR", type=PATH)
 @click.argument("roster", type=PATH)
 @click.argument("out", type=PATH)
-def apply(source: Path, roster: Path, out: Path) -> None:
+@cluster
+def apply(source: Path, roster: Path, out: Path, cluster: str | None) -> None:
     """Give a new roster the arms that a report's learned policy chooses."""
     from fieldwave.storage.files import write_bytes
     from fieldwave.storage.tables.writers import to_csv
 
     if out.exists():
         raise InputError(f"{out} exists.", "Name a new file.")
-    frame = fieldwave.apply_policy(source, roster)
+    frame = fieldwave.apply_policy(source, roster, cluster=cluster)
     click.echo(f"Wrote {write_bytes(out, to_csv(frame))}: {len(frame):,} rows. These arms are chosen, not randomized.")
     for name, rows in frame.attrs["unknown"].items():
         click.echo(f"'{name}' is blank or unseen in {rows:,} rows.")

@@ -12,6 +12,7 @@ from fieldwave.flows.final import write_report
 from fieldwave.flows.hosting.steps import StepFailed, reveal, step
 from fieldwave.reports.results.run import Run
 from fieldwave.storage.ledger.entries import Erased
+from fieldwave.study.draws import headcount
 from fieldwave.study.session import Session
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.notify import notify
@@ -65,7 +66,9 @@ def _reconcile(session: Session) -> Run:
         propensities = step(update_posteriors, session, draft)
         notes += step(assign_arms, session, draft, propensities)
         path = step(write_lists, session)[-1]
-        done = Run("issued", f"Issued wave {draft.number}, of {len(draft.members):,} units: {path}", notes, path)
+        done = Run(
+            "issued", f"Issued wave {draft.number}, of {headcount(session.study, draft.members)}: {path}", notes, path
+        )
     if closed and kind_of(session.design).reports_every_wave:
         notes.append(f"This wave's report: {write_report(session)}")
     return done

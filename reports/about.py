@@ -12,11 +12,17 @@ class About:
     binary: bool
     lower: bool
     unit: str = "units"
+    cluster: str = ""  # "cluster" or "household", if those were randomized
     simulated: bool = False
     covariates: list[str] = field(default_factory=list)
     design: str = ""  # a sentence on how arms were assigned
     sequential: str = ""  # why intervals are confidence sequences, if they all are
     ledger: str | None = None
+
+    @property
+    def noun(self) -> str:
+        """What was randomized, in the singular."""
+        return self.cluster or "unit"
 
     @property
     def sign(self) -> int:

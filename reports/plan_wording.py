@@ -6,13 +6,15 @@ PLAIN_TRIAL = "uniform"
 PURPOSES = {"best": "find the best arm", "help": "help the participants", "prove": "prove a gain over the control"}
 
 
-def recommendation(designs: pd.DataFrame, best: str, aim: str, sizes: pd.DataFrame, curves: pd.DataFrame) -> list[str]:
+def recommendation(
+    designs: pd.DataFrame, best: str, aim: str, sizes: pd.DataFrame, curves: pd.DataFrame, noun: str = "unit"
+) -> list[str]:
     """Which design to use for an aim, how it compares with a plain trial, and how many units each needs.
 
     `sizes` and `curves` are the plan's sample sizes and power curves.
     """
     purpose = PURPOSES[aim]
-    needs = _units_needed(sizes, curves)
+    needs = _units_needed(sizes, curves, noun)
     if best == PLAIN_TRIAL:
         return [f"To {purpose}, use a plain randomized trial: no design tried is a clear improvement.", needs]
     ours = _row(designs, best)
@@ -54,7 +56,7 @@ def _row(designs: pd.DataFrame, name: str) -> pd.Series:
     return designs.set_index("design").loc[name]
 
 
-def _units_needed(sizes: pd.DataFrame, curves: pd.DataFrame) -> str:
+def _units_needed(sizes: pd.DataFrame, curves: pd.DataFrame, noun: str) -> str:
     """The recommended design's need first, and then the plain trial's."""
     power = sizes["power"].iloc[0]
     needs = []
@@ -67,5 +69,5 @@ def _units_needed(sizes: pd.DataFrame, curves: pd.DataFrame) -> str:
         else:
             amount = f"fewer than {curve['units'].min():,}"
         subject = "a plain trial" if row.design == PLAIN_TRIAL else "it"
-        needs.append(f"{subject} needs {amount} units")
+        needs.append(f"{subject} needs {amount} {noun}s")
     return f"For {power:.0%} power {', and '.join(needs)}."

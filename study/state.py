@@ -263,7 +263,8 @@ class Study:
 
     def floor(self, wave: Wave) -> float:
         """The floor that was in force for the wave as a whole."""
-        return self.before(wave.entry.seq).engine.floor(wave.drawn.step, np.array([wave.size])).item()
+        leaders, _ = self.leaders(self.assignments["unit"][wave.rows])
+        return self.before(wave.entry.seq).engine.floor(wave.drawn.step, np.array([len(leaders)])).item()
 
     def rows_of(self, waves: list[Wave]) -> Ints:
         """The assignments of these waves."""
@@ -277,22 +278,33 @@ class Study:
         return np.bincount(listed, minlength=self.unit_count)
 
     @cached_property
+    def cluster_of(self) -> Ints:
+        """Each unit's cluster, numbered as the lowest unit that is in it."""
+        _, first, index = np.unique(self.units["cluster"], return_index=True, return_inverse=True)
+        return first[index]
+
+    def _times_reached(self, waves: list[Wave]) -> Ints:
+        """For each unit, how many of these waves listed it or, with clusters, anyone of its cluster."""
+        clustered = self.design.roster.clustered
+        times = np.zeros(self.unit_count, np.int16)
+        for wave in waves:
+            units = self.assignments["unit"][wave.rows]
+            times[self.cluster_of[units] if clustered else units] += 1  # once, however often an index is repeated
+        return times[self.cluster_of] if clustered else times
+
+    @cached_property
     def free_units(self) -> Ints:
         """The units that may be contacted now. The kind of design decides which of them a wave is drawn from."""
-        roster = self.design.roster
-        most = roster.repeat.max_contacts if roster.repeat else 1
-        free = (self.units["standing"] == Standing.ELIGIBLE) & (self.times_listed < most)
-        if roster.repeat and roster.repeat.rest:
-            resting = self.rows_of(self.waves[-roster.repeat.rest :])
-            free[self.assignments["unit"][resting]] = False
-        if roster.cluster:
-            used = self.units["cluster"][self.times_listed > 0]
-            free &= ~np.isin(self.units["cluster"], used)
+        repeat = self.design.roster.repeat
+        most = repeat.max_contacts if repeat else 1
+        free = (self.units["standing"] == Standing.ELIGIBLE) & (self._times_reached(self.waves) < most)
+        if repeat and repeat.rest:
+            free &= self._times_reached(self.waves[-repeat.rest :]) == 0
         return np.flatnonzero(free)
 
     def leaders(self, units: Ints) -> tuple[Ints, Ints]:
         """What is randomized: each cluster's first unit among `units` (ascending), and each unit's index into those."""
-        if not self.design.roster.cluster:
+        if not self.design.roster.clustered:
             return units, np.arange(len(units))
         _, first, index = np.unique(self.units["cluster"][units], return_index=True, return_inverse=True)
         leaders, rank = np.unique(first, return_inverse=True)

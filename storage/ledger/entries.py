@@ -15,7 +15,7 @@ FORMAT = 2
 
 # The version of the code that reads outcome files and lists. Raise it whenever any file would be read differently: the
 # audit holds a file to today's reading only if this same version read it.
-READER = 1
+READER = 2
 
 
 class Record(BaseModel):

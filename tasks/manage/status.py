@@ -16,6 +16,7 @@ from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.reports.results.status import ArmStatus, Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.ledger import database
+from fieldwave.study.draws import Draws, headcount
 from fieldwave.study.history import running_statistics
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
@@ -91,9 +92,8 @@ def _arms(study: Study) -> list[ArmStatus]:
 def _settled_outcomes(study: Study) -> Cells:
     """By arm. Where silence will count as 0, an open wave has only its responders so far, and is left out."""
     waves = study.closed_waves if study.design.outcome.silence == "zero" else study.waves
-    rows = study.rows_of(waves)
-    arm = study.assignments["arm"][rows].astype(np.int64)
-    return Cells.tabulate(arm, (len(study.design.arms),), Cells.of(study.outcomes.value[rows]))
+    draws = Draws(study, waves)
+    return Cells.tabulate(draws.column("arm"), (len(study.design.arms),), Cells.of(draws.means(study.outcomes.value)))
 
 
 def _prob_best(study: Study) -> dict[str, float]:
@@ -115,6 +115,9 @@ def _merged(arms: list[ArmStatus]) -> ArmStatus:
 
 def _notes(session: Session) -> Iterator[str]:
     study = session.study
+    if session.started and (roster := study.design.roster).clustered:
+        available = headcount(study, pool_of(study))
+        yield f"Available: {available}. The counts are of units, and the means are per {roster.noun}."
     yield from study.roster_warnings
     yield from absent_columns(study)
     try:

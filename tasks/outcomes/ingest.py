@@ -67,13 +67,14 @@ def enter_file(session: Session, arrival: Arrival) -> FileRead:
     expectations = validate(reading)
     rows, changed = news(reading)
 
-    has_value = reading.primary != PENDING
-    stated = pd.Series(reading.primary[has_value]).groupby(reading.assignment[has_value]).max()
+    row, assignment = reading.recipients
+    has_value = reading.primary[row] != PENDING
+    stated = pd.Series(reading.primary[row][has_value]).groupby(assignment[has_value]).max()
     before = study.measure(0).value[stated.index]
     if reading.correction:
         changed = int((~np.isnan(before) & (before != stated)).sum())
     named = np.zeros(study.assignment_count, bool)
-    named[reading.assignment[~reading.strays]] = True
+    named[assignment] = True
     settled = np.zeros(study.assignment_count, bool)
     settled[stated.index] = True
     settles = {}

@@ -89,8 +89,10 @@ def rounded(key, expected, arms, capacity):
 
 def redraw(folder):
     """Yields each wave's logged and recomputed arms, by unit."""
-    entries, keys, roster, used = read(folder), json.loads((folder / "keys.json").read_text()), {}, set()
+    entries, keys, roster, used = read(folder), json.loads((folder / "keys.json").read_text()), {}, []
     design = entries[1]["body"]["design"]
+    repeat = design["roster"]["repeat"] or {"rest": 0, "max_contacts": 1}
+    clustered = design["roster"]["cluster"] or design["roster"]["shared"] == "household"
     for entry in entries:
         roster |= {row[0]: row for row in entry.get("roster", [])}
         if entry["kind"] != "wave":
@@ -99,9 +101,15 @@ def redraw(folder):
         for _ in range(entry["body"]["wave"]):
             earlier = sha("earlier key", earlier)
         assert earlier.hex() == entries[0]["body"]["commitment"]
-        pool = [unit for unit, row in roster.items() if row[3] == 0 and unit not in used]
-        members = sorted(pool, key=lambda unit: (word(key, "members", unit), unit))[: design["waves"]["size"][0]]
-        used |= set(members)
+        cluster = {unit: row[5] if clustered else unit for unit, row in roster.items()}
+        reached = [{cluster[unit] for unit in wave} for wave in used]
+        resting = set().union(*reached[max(len(reached) - repeat["rest"], 0) :])
+        pool = [unit for unit, row in sorted(roster.items()) if row[3] == 0 and cluster[unit] not in resting]
+        pool = [unit for unit in pool if sum(cluster[unit] in wave for wave in reached) < repeat["max_contacts"]]
+        leader = {cluster[unit]: unit for unit in reversed(pool)}
+        members = sorted(leader.values(), key=lambda unit: (word(key, "members", unit), unit))
+        members = members[: design["waves"]["size"][0]]
+        used.append(members)
         profiles, weights, arms = defaultdict(list), defaultdict(list), {}
         for unit in sorted(members, key=lambda unit: (word(key, "arms", unit), unit)):
             profiles[roster[unit][4]].append(unit)
@@ -119,6 +127,7 @@ def redraw(folder):
                 else:
                     beyond = [i * B + offset < len(units) * edge for edge in edges]
                 arms[unit] = beyond.index(True)
+        arms = {unit: arms[leader[cluster[unit]]] for unit in pool if leader[cluster[unit]] in arms}
         yield {row[0]: row[1] for row in entry["assignments"]}, arms
 
 
@@ -133,3 +142,12 @@ def test_the_page_gives_the_same_lists(field, tmp_path, design):
     study.run()
     waves = list(redraw(fieldwave.bundle(study.root, tmp_path / "bundle")))
     assert [logged == recomputed and len(logged) for logged, recomputed in waves] == [60, 60]
+
+
+def test_the_page_gives_the_same_lists_of_clusters_that_are_contacted_again(field, tmp_path):
+    roster = people(200, home=[n % 70 for n in range(200)], s=[n % 7 for n in range(200)])
+    panel = {"cluster": "home", "strata": "s", "repeat": {"rest": 1, "max_contacts": 2}}
+    study = field(units=roster, roster=panel, capacity={"personal": 11}, waves={"count": 5, "size": 28})
+    study.complete()
+    waves = list(redraw(fieldwave.bundle(study.root, tmp_path / "bundle")))
+    assert [logged == recomputed for logged, recomputed in waves] == [True] * 5

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.ledger.chain import TABLES, Rows
+from fieldwave.storage.ledger.entries import Stratum
 from fieldwave.storage.people import columns, contacts, identities, rounding
 from fieldwave.storage.people.phones import UNKNOWN_COUNTRY
 from fieldwave.storage.tables.table import Table
@@ -17,7 +18,7 @@ from fieldwave.study.state import Standing
 from fieldwave.tasks.roster import sharing
 from fieldwave.tasks.roster.consent import withheld_consent
 from fieldwave.tasks.roster.rows import AS_TEXT, Flaw, Problem, RosterRows
-from fieldwave.tasks.roster.strata import cluster_tags, stratify
+from fieldwave.tasks.roster.strata import cluster_tags, open_arm_counts, pooled, stratify
 
 
 class RosterDiff:
@@ -57,9 +58,10 @@ class RosterDiff:
         self._set_standing()
         self._set_addresses()
         self._bar_erased()
-        self._set_strata()
+        self._set_clusters()
         self._set_aside_respelt_ids()
         self.shared = self._settle_sharing()
+        self.new_strata = self._set_strata()
 
     @property
     def standing(self) -> Ints:
@@ -176,17 +178,37 @@ class RosterDiff:
         returned[new_rows] |= study.erased_alias(contacts.tags(secret, loose_ids)) >= 0
         self.standing[self.by_unit(returned)] = Standing.ERASED
 
-    def _set_strata(self) -> None:
-        sound = self.by_unit(~self.file.having("cell"))
-        table = self.table if sound.sum() == len(self.table) else self.table.keep(np.sort(self.row[sound]))
-        unit = np.flatnonzero(sound)[np.argsort(self.row[sound])]
-        stratum, self.new_strata = stratify(self.session, table)
-        self.rows["stratum"][unit] = stratum
+    @cached_property
+    def _sound(self) -> tuple[Ints, Table]:
+        """The units whose cells can be read, and their rows, in the file's order."""
+        row = np.sort(self.row[self.by_unit(~self.file.having("cell"))])
+        return self.unit[row], self.table if len(row) == len(self.table) else self.table.keep(row)
+
+    def _set_clusters(self) -> None:
+        """A unit that has been listed stays in its cluster."""
         if column := self.design.roster.cluster:
-            eligible = self.standing[unit] == Standing.ELIGIBLE
-            cluster = cluster_tags(self.session.secret, table, column, stratum, eligible)
+            unit, table = self._sound
+            cluster = cluster_tags(self.session, table, column, self.standing[unit] == Standing.ELIGIBLE)
             unlisted = ~self.listed[unit]
             self.rows["cluster"][unit[unlisted]] = cluster[unlisted]
+
+    def _set_strata(self) -> list[Stratum]:
+        """A cluster is in the stratum of its lowest eligible member. Returns the strata that are new."""
+        roster = self.design.roster
+        unit, table = self._sound
+        unavailable = table.text(roster.unavailable) if roster.unavailable else None
+        if unavailable is not None and roster.clustered:
+            joint = pooled(unavailable, self.rows["cluster"][unit], self.standing[unit] == Standing.ELIGIBLE)
+            no_arm = open_arm_counts(self.design, joint) == 0
+            cause = f"no arm is available to all of this {roster.noun}"
+            self._set_aside(np.isin(self.rows["unit"], unit[no_arm]), "again", cause, "Leave them one.")
+            unavailable = unavailable.where(no_arm, joint)
+        self.rows["stratum"][unit], new = stratify(self.session, table, unavailable)
+        if roster.clustered:
+            eligible = np.flatnonzero(self.standing == Standing.ELIGIBLE)
+            by_cluster = pd.Series(self.rows["stratum"][eligible]).groupby(self.rows["cluster"][eligible], sort=False)
+            self.rows["stratum"][eligible] = by_cluster.transform("first")
+        return new
 
     def _set_aside_respelt_ids(self) -> None:
         """A row whose id is a damaged form of one that has left the file is that person."""
@@ -213,7 +235,7 @@ class RosterDiff:
         by_address = self._address_links(self.present | spent)
         group = sharing.linked(links.plus(by_address), self.count)
         if roster.shared == "household" and not roster.cluster:
-            self._form_households(group)
+            self.rows["cluster"] = sharing.household_tags(group, self.rows["tag"], self.rows["cluster"], self.listed)
         shared = sharing.in_company(group)
         if roster.clustered:
             shared &= sharing.straddling(group, self.rows["cluster"])
@@ -237,14 +259,6 @@ class RosterDiff:
         """Exports cannot tell apart units that they name alike."""
         unit = np.flatnonzero(units & self.design.matches_by_address)
         return Tagged(unit, self.rows["address"][unit], np.full(len(unit), UNKNOWN_COUNTRY))
-
-    def _form_households(self, group: Ints) -> None:
-        """A household is in the stratum of its lowest eligible member."""
-        cluster = sharing.household_tags(group, self.rows["tag"], self.rows["cluster"], self.listed)
-        self.rows["cluster"] = cluster
-        eligible = np.flatnonzero(self.standing == Standing.ELIGIBLE)
-        stratum = pd.Series(self.rows["stratum"][eligible])
-        self.rows["stratum"][eligible] = stratum.groupby(cluster[eligible], sort=False).transform("first")
 
     def _set_aside_returning(self, spent: Bools) -> None:
         """Separate units may share a phone. An address that comes again, or a number that moves, is a person."""

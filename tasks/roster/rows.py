@@ -166,7 +166,7 @@ class RosterRows:
             blank = (table.text(roster.cluster) == "").to_numpy()
             yield _Check("cell", f"'{roster.cluster}' is blank", "Fill it in, or remove the row.", _absent(blank))
         if roster.unavailable:
-            left = open_arm_counts(self.design, table, roster.unavailable)
+            left = open_arm_counts(self.design, table.text(roster.unavailable))
             cause = f"'{roster.unavailable}' names an unknown arm; separate arms with semicolons"
             yield _Check("cell", cause, suggest("", self.design.arms), left, column=roster.unavailable)
             remedy = "Remove it, or make it ineligible."

@@ -15,25 +15,30 @@ from fieldwave.storage.tables.table import Table
 from fieldwave.study.session import Session
 
 
-def stratify(session: Session, table: Table) -> tuple[Ints, list[Stratum]]:
-    """Each row's stratum, and the strata that are new. These are numbered in the order of their tags."""
+def stratify(session: Session, table: Table, unavailable: pd.Series | None) -> tuple[Ints, list[Stratum]]:
+    """Each row's stratum, and the strata that are new. These are numbered in the order of their tags.
+
+    `unavailable` has each row's cell of the arms that it cannot be given, if the design has such a column.
+    """
     design = session.design
     roster = design.roster
-    columns = [*roster.strata, *filter(None, [roster.unavailable])]
-    texts = [*map(table.ids, roster.strata), *map(table.text, filter(None, [roster.unavailable]))]
+    texts = [table.ids(column) for column in roster.strata]
+    if unavailable is not None:
+        texts.append(unavailable)
     cells = pd.DataFrame(dict(enumerate(texts)), range(len(table)))
     group = np.zeros(len(table), int)
     first_rows = np.zeros(1, int)
-    if columns:
+    if texts:
         group = cells.groupby(list(cells), sort=False).ngroup().to_numpy()
         first_rows = np.unique(group, return_index=True)[1]
     if len(first_rows) > MAX_STRATA:
-        raise InputError(f"{table.name}: {', '.join(columns)} make more than {MAX_STRATA:,} strata, the limit.")
+        columns = ", ".join([*roster.strata, *filter(None, [roster.unavailable])])
+        raise InputError(f"{table.name}: {columns} make more than {MAX_STRATA:,} strata, the limit.")
 
     descriptions = []
     barred = []
     for labels in cells.iloc[first_rows].to_numpy().tolist():
-        named = _named_arms(labels.pop()) if roster.unavailable else set()
+        named = set() if unavailable is None else _named_arms(labels.pop())
         arms = [arm for arm in design.arms if arm.casefold() in named]
         barred.append(arms)
         descriptions.append(json.dumps([labels, arms]))
@@ -52,20 +57,30 @@ def _named_arms(cell: str) -> set[str]:
     return {name.strip().casefold() for name in cell.replace("|", ";").split(";")} - {""}
 
 
-def open_arm_counts(design: Design, table: Table, column: str) -> Floats:
-    """How many active arms each row's cell of unavailable arms leaves it; NaN if the cell names an unknown arm."""
+def open_arm_counts(design: Design, unavailable: pd.Series) -> Floats:
+    """How many active arms each cell of unavailable arms leaves; NaN if it names an unknown arm."""
     known = {arm.casefold() for arm in design.arms}
     active = {arm.casefold() for arm in design.active}
-    codes, cells = table.distinct(column)
+    codes, cells = pd.factorize(unavailable)
     counts = [len(active - named) if named <= known else np.nan for named in map(_named_arms, cells)]
     return np.array(counts, float)[codes]
 
 
-def cluster_tags(secret: bytes, table: Table, column: str, stratum: Ints, eligible: Bools) -> Words:
+def pooled(unavailable: pd.Series, cluster: Words, eligible: Bools) -> pd.Series:
+    """An arm that one eligible member of a cluster cannot be given is unavailable to them all."""
+    in_company = eligible.copy()
+    in_company[eligible] = pd.Series(cluster[eligible]).duplicated(keep=False)
+    cells = unavailable[in_company].groupby(cluster[in_company])
+    joint = cells.transform(lambda members: ";".join(sorted(_named_arms(";".join(members)))))
+    return unavailable.mask(in_company, joint).astype("str")
+
+
+def cluster_tags(session: Session, table: Table, column: str, eligible: Bools) -> Words:
     """Each row's cluster. All of a cluster's eligible rows must be in one stratum."""
     code, _ = table.categories(column)
     spelt = identities.loosened(table.ids(column).iloc[np.unique(code, return_index=True)[1]])
-    cluster = identities.tags(secret, spelt, "cluster")[code]
+    cluster = identities.tags(session.secret, spelt, "cluster")[code]
+    stratum, _ = stratify(session, table, None)
     strata_of_cluster = pd.Series(stratum).where(eligible).groupby(cluster).transform("nunique").to_numpy()
     split = eligible & (strata_of_cluster > 1)
     if split.any():

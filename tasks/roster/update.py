@@ -91,9 +91,8 @@ def _require_enough(study: Study) -> None:
         before_any_return = sum(sizes[: roster.repeat.rest + 1])
         needed = max(before_any_return, -(-needed // roster.repeat.max_contacts))
     if eligible < needed:
-        noun = "clusters" if roster.cluster else "households" if roster.clustered else "units"
         cause = (
-            f"{roster.file} has too few units: {eligible:,} eligible {noun} for {len(sizes)} waves that take "
+            f"{roster.file} has too few units: {eligible:,} eligible {roster.noun}s for {len(sizes)} waves that take "
             f"{sum(sizes):,} (only the last may be short)."
         )
         remedy = "Add rows, plan smaller or fewer waves, or set roster.top_ups: yes if more will come."

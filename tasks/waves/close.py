@@ -1,8 +1,11 @@
 """Close the waves whose outcomes are in. Only closed waves steer."""
 
+from typing import Literal
+
 import numpy as np
 
 from fieldwave.design.errors import InputError
+from fieldwave.design.messages import counted
 from fieldwave.design.phrases import Command, Option, Phrase
 from fieldwave.storage.ledger.entries import WaveClosed
 from fieldwave.study.session import Session
@@ -21,9 +24,10 @@ def close_waves(session: Session) -> list[str]:
         if silence != "pending":
             _require_every_arm(study, wave)
         silent = int(study.outcomes.pending[wave.rows].sum())
-        session.append(WaveClosed(wave=wave.number, silence="zero" if silence == "zero" else "missing", silent=silent))
+        counted_as: Literal["zero", "missing"] = "zero" if silence == "zero" else "missing"
+        session.append(WaveClosed(wave=wave.number, silence=counted_as, silent=silent))
         session.commit()
-        rest = f"; {silent:,} silent count as {silence}" if silent else ""
+        rest = f"; {silent:,} silent count as {counted_as}" if silent else ""
         notes.append(f"Wave {wave.number} is complete{rest}.")
     return notes
 
@@ -45,13 +49,13 @@ def _require_every_arm(study: Study, wave: Wave) -> None:
         unlikely = max(by_chance, as_usual) < ALARM / len(design.active)
         everyone_else = heard == len(arms) - size and heard > 1 and not design.export.responders_only
         if unlikely or everyone_else:
-            raise _never_uploaded(wave.number, design.arms[arm], size, heard)
+            raise _never_uploaded(wave.number, design.arms[arm], counted(size, design.roster.noun), heard)
 
 
-def _never_uploaded(wave: int, arm: str, size: int, heard: int) -> InputError:
+def _never_uploaded(wave: int, arm: str, size: str, heard: int) -> InputError:
     as_zero = Command("close", options=(Option("wave", wave), Option("silence", "zero")))
     return InputError(
-        f"Wave {wave}: no row has come for any of the {size:,} units of arm '{arm}', but {heard:,} have for the other "
+        f"Wave {wave}: no row has come for any of the {size} of arm '{arm}', but {heard:,} have for the other "
         "arms. Was its list never uploaded?",
         Phrase(
             "Send it and export again. If it did go out, run ",

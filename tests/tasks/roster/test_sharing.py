@@ -129,3 +129,28 @@ def test_a_typing_error_that_is_corrected_before_anyone_is_contacted_links_nobod
     (study.root / "opt-outs.csv").write_text("00001")
     fieldwave.resume(study.root, "Now")
     assert set(people(60)["id"]) - set(all_lists(study)["id"]) == {"00001"}
+
+
+def test_households_keep_to_capacity_rest_and_every_members_free_times(field):
+    units = families(120).assign(never=["", "short", "personal", "control; short", "personal", ""] * 20)
+    roster = {"shared": "household", "unavailable": "never", "repeat": {"rest": 1, "max_contacts": 2}}
+    study = field(units=units, waves={"count": 4, "size": 20}, roster=roster, capacity={"short": 5})
+    assert "no arm is available to all of this household" in str(study.step())
+    fieldwave.close(study.root, 1, "No outcomes")
+    lists = all_lists(study)
+    calls = lists.drop_duplicates(["home", "wave", "arm"])
+    assert not calls.duplicated(["home", "wave"]).any()
+    assert calls[calls["arm"] == "short"].groupby("wave").size().max() <= 5
+    assert set(calls.groupby("home")["wave"].agg(tuple)) == {("1", "3"), ("2", "4")}
+    assert set(lists["arm"][lists["never"] != ""]) == {"control"}
+    assert study.faults() == set()
+
+
+def test_two_contacted_households_that_come_to_share_a_phone_are_not_both_called(field):
+    roster = {"shared": "household", "repeat": {}}
+    study = field(units=families(60), waves={"count": 2, "size": 30}, roster=roster)
+    study.step()
+    fieldwave.close(study.root, 1, "No outcomes")
+    study.set_roster(study.roster.replace({"+919876500000": "+919876500003"}))
+    study.step()
+    assert set(study.roster["id"]) - set(study.listed(2)["id"]) == {"00000", "00006"}

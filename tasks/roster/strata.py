@@ -63,7 +63,7 @@ def open_arm_counts(design: Design, unavailable: pd.Series) -> Floats:
     active = {arm.casefold() for arm in design.active}
     codes, cells = pd.factorize(unavailable)
     counts = [len(active - named) if named <= known else np.nan for named in map(_named_arms, cells)]
-    return np.array(counts, float)[codes]
+    return np.asarray(np.array(counts, float)[codes])
 
 
 def pooled(unavailable: pd.Series, cluster: Words, eligible: Bools) -> pd.Series:

@@ -1,13 +1,13 @@
 """What a change to a running study did. Each result is its sentence, and has the facts in it as attributes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from fieldwave.design.messages import counted
 from fieldwave.design.phrases import Command, Phrase
 
-NAMED_FILES = 20
+NAMED_FILES = 20  # of those that need nothing more
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,21 +68,57 @@ class Rewritten(Done):
         return cls(Phrase(f"Wrote {path}. Do not send it twice."), wave, path)
 
 
+@dataclass
+class Sweep:
+    """What became of the files that named an erased person, by their names within the study's folder."""
+
+    rewritten: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)  # inbox files that are archived
+    outdated: list[str] = field(default_factory=list)  # the study's own reports, which were deleted too
+    left: list[str] = field(default_factory=list)  # they still name the person
+    lasting: list[str] = field(default_factory=list)  # the ledger, if it does
+    unsearched: list[str] = field(default_factory=list)
+    unsure: list[str] = field(default_factory=list)  # they have what may be someone else's name, address or id
+
+    def account(self, ids: int) -> Phrase:
+        """All but the files that are `left`. `ids` is how many the person had on the roster."""
+        opening = "Erased"
+        if self.left or self.lasting:
+            opening = "Not fully erased. Removed"
+        elif self.unsearched:
+            opening = "Not every file could be searched. Removed"
+        rewritten = ", ".join(self.rewritten[:NAMED_FILES]) or "none"
+        parts: list[str | Command] = [
+            f"{opening} from the roster's copy and from {counted(len(self.rewritten), 'file')}: {rewritten}."
+        ]
+        if ids > 1:
+            parts.append(f" The person was on the roster under {ids} ids.")
+        if self.deleted:
+            parts.append(f" {deletions(self.deleted)}")
+        if self.outdated:
+            parts += ["\nDeleted until ", Command("report"), f" writes them again: {', '.join(self.outdated)}."]
+        lists = {
+            "Others share their name or address and keep it, or a first name or short id could be anyone's. "
+            "Such a value stays in": self.unsure,
+            "Not searched, or only in part, so look through these yourself": self.unsearched,
+            "The ledger's entries cannot be changed, and some name the person. So may its bundles, and Prefect's "
+            "records of earlier runs. The ledger is": self.lasting,
+        }
+        parts += [f"\n{words}: {', '.join(files)}." for words, files in lists.items() if files]
+        return Phrase(*parts, "\nCopies outside this folder, such as backups, remain.")
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Erasure(Done):
     rewritten: list[str]  # files, by their names within the study's folder
     deleted: list[str]
+    unsearched: list[str]
+    remaining: list[str]  # with a value that may be someone else's, or in the ledger
 
     @classmethod
-    def of(cls, rewritten: list[str], deleted: list[str]) -> Self:
-        limits = "PDFs and pictures cannot be searched, and copies outside this folder, such as backups, remain."
-        return cls(Phrase(f"{erased_from(rewritten, deleted)}\n{limits}"), rewritten, deleted)
-
-
-def erased_from(rewritten: list[str], deleted: list[str]) -> str:
-    names = ", ".join(rewritten[:NAMED_FILES]) or "none"
-    sentence = f"Erased from the roster's copy and from {counted(len(rewritten), 'file')}: {names}."
-    return f"{sentence} {deletions(deleted)}" if deleted else sentence
+    def of(cls, sweep: Sweep, ids: int) -> Self:
+        deleted = sweep.deleted + sweep.outdated
+        return cls(sweep.account(ids), sweep.rewritten, deleted, sweep.unsearched, sweep.unsure + sweep.lasting)
 
 
 def deletions(names: list[str]) -> str:

@@ -1,6 +1,7 @@
 """The archived outcome files, and reading them again for a secondary outcome that an amendment adds."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fieldwave.methods.arrays import Floats
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger.chain import Entry
 from fieldwave.storage.ledger.entries import READER, FileRead, FileReread
+from fieldwave.storage.tables.rewriting import thawed
 from fieldwave.storage.tables.table import Table
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study
@@ -17,6 +19,8 @@ from fieldwave.tasks.outcomes.ingest import archive_name
 from fieldwave.tasks.outcomes.interpret import PENDING, Reading
 from fieldwave.tasks.outcomes.news import news
 from fieldwave.tasks.outcomes.validate import validate
+
+FROZEN = ".erased.parquet"
 
 
 class Rereading(Reading):
@@ -26,7 +30,7 @@ class Rereading(Reading):
     """
 
     def __init__(
-        self, session: Session, study: Study, file: Entry[FileRead], data: bytes, names: Sequence[str]
+        self, session: Session, study: Study, file: Entry[FileRead], data: bytes | Table, names: Sequence[str]
     ) -> None:
         outcome = study.design.outcome
         self.wanted = {len(outcome.parts) + outcome.secondary.index(name): name for name in names}
@@ -42,15 +46,22 @@ class Rereading(Reading):
         return np.full(len(self.table), PENDING)
 
 
-def archived(session: Session, file: FileRead) -> bytes:
+def archived(session: Session, file: FileRead) -> bytes | Table:
     """The file as it was recorded, or as erasures have left it."""
     path = session.folder.archive / archive_name(file.name, file.sha256)
+    if not path.exists() and frozen_path(path).exists():
+        path = frozen_path(path)
     if not path.exists():
         raise InputError(f"The archived copy of {file.name} is missing.", f"Restore {path} from a backup.")
     data = read_bytes(path)
     if sha256(data) not in session.study.versions(file.sha256):
         raise InputError(f"The archived copy of {file.name} has been changed.", f"Restore {path} from a backup.")
-    return data
+    return thawed(data, file.name) if path.name.endswith(FROZEN) else data
+
+
+def frozen_path(path: Path) -> Path:
+    """Where an erasure keeps the table of an archived file that is not text, and so cannot be edited as it is."""
+    return path if path.name.endswith(FROZEN) else path.with_name(path.name + FROZEN)
 
 
 def read_added(session: Session, names: Sequence[str]) -> list[str]:
@@ -71,7 +82,7 @@ def read_added(session: Session, names: Sequence[str]) -> list[str]:
     return [f"'{name}' is read from {counted(columns.count(name), 'archived file')}." for name in found]
 
 
-def _enter_again(session: Session, file: Entry[FileRead], data: bytes, names: Sequence[str]) -> list[str]:
+def _enter_again(session: Session, file: Entry[FileRead], data: bytes | Table, names: Sequence[str]) -> list[str]:
     """Returns those of the names that the file has."""
     reading = Rereading(session, session.study, file, data, names)
     columns = list(reading.columns.values())

@@ -16,6 +16,8 @@ from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import sha256, write_bytes
 from fieldwave.storage.ledger import database
 from fieldwave.storage.ledger.entries import READER, FileRead
+from fieldwave.storage.people import file_names
+from fieldwave.study.recordable import Screen
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.tasks.outcomes.interpret import CORRECTIONS, PENDING, Reading
@@ -30,7 +32,13 @@ def pull_outcomes(session: Session, reveal: Callable[[Secret], str]) -> list[Arr
     """The new files from the inbox and, once a wave is out, from the design's sources."""
     remote = session.written.sources if session.study.waves else []
     pulled = (sources.pull(source, reveal, session.now) for source in remote)
-    return unread(session, chain(read_inbox(session.folder.inbox), *pulled))
+    try:
+        return unread(session, chain(read_inbox(session.folder.inbox), *pulled))
+    except OSError as error:
+        failure = InputError(f"A file in the inbox cannot be read: {error.strerror}.", seen=[error.filename])
+    except InputError as error:
+        failure = Screen(session).error(error)
+    raise failure  # outside the handler, so that the error with the file's name is not chained to it
 
 
 def unread(session: Session, arrivals: Iterable[Arrival]) -> list[Arrival]:
@@ -40,7 +48,7 @@ def unread(session: Session, arrivals: Iterable[Arrival]) -> list[Arrival]:
     key_written = datetime.fromtimestamp(session.folder.secret_file.stat().st_mtime, UTC)
 
     def is_new(arrival: Arrival) -> bool:
-        last = latest.get(arrival.name)
+        last = latest.get(file_names.known_as(session.folder, arrival.name, latest))
         if last is None or last.body.sha256 != sha256(arrival.data):
             return True
         # The same bytes exported again show that nobody else responded, unless the whole folder was just copied.
@@ -57,13 +65,15 @@ def archive_name(name: str, digest: str) -> str:
     return digest[:24] + PurePosixPath(name).suffix.lower()[:10]
 
 
-def enter_file(session: Session, arrival: Arrival) -> FileRead:
-    """Validate a file and add it to the ledger in memory."""
-    if "@" in arrival.name:
-        cause = "A file's name is recorded for good, so it cannot hold an email address."
-        raise InputError(cause, "Rename it.", seen=[arrival.name])
+def enter_file(session: Session, arrival: Arrival, name: str | None = None) -> FileRead:
+    """Validate a file and add it to the ledger in memory, under `name` if its own is not to be recorded."""
     study = session.study
-    reading = Reading(session, study, arrival.name, arrival.data)
+    name = name or arrival.name
+    reading = Reading(session, study, name, arrival.data)
+    if name != arrival.name and reading.columns.get(0) == FILE_NAME:
+        as_named = Reading(session, study, arrival.name, arrival.data)
+        if not np.array_equal(as_named.primary, reading.primary, equal_nan=True):
+            raise InputError(f"The outcome in {name} depends on the part of its name that is a person's.", "Rename it.")
     expectations = validate(reading)
     rows, changed = news(reading)
 
@@ -84,7 +94,7 @@ def enter_file(session: Session, arrival: Arrival) -> FileRead:
         under_way[wave.number] = int((named[wave.rows] & ~settled[wave.rows]).sum())
 
     file = FileRead(
-        name=arrival.name,
+        name=name,
         sha256=sha256(arrival.data),
         reader=READER,
         exported=min(arrival.exported, session.now),
@@ -140,20 +150,26 @@ def describe(file: FileRead, name: str) -> str:
 def validate_outcomes(session: Session, arrivals: list[Arrival]) -> list[str]:
     """Add the files to the ledger in memory. A refusal is noted beside the ledger, and ends the run."""
     notes = []
+    screen = Screen(session)
     for arrival in arrivals:
+        name = screen.file_name(arrival.name)
         try:
-            notes.append(describe(enter_file(session, arrival), arrival.name))
+            notes.append(describe(enter_file(session, arrival, name), name))
+            continue
         except InputError as error:
-            name = "" if "@" in arrival.name else arrival.name
-            database.note_refusal(session.folder.database, session.now, name, sha256(arrival.data), str(error))
-            raise error.in_context(after="\nNothing was recorded and no wave was issued.") from None
+            refusal = screen.error(error)
+        if name != arrival.name:
+            refusal.seen.append(arrival.name)
+        database.note_refusal(session.folder.database, session.now, name, sha256(arrival.data), str(refusal))
+        raise refusal.in_context(after="\nNothing was recorded and no wave was issued.")
     return notes + absent_columns(session.study)
 
 
 def record_outcomes(session: Session, arrivals: list[Arrival]) -> None:
     """Archive the files, and then commit their entries."""
+    recorded = {file.body.name for file in session.study.files}
     for arrival in arrivals:
-        name = archive_name(arrival.name, sha256(arrival.data))
+        name = archive_name(file_names.known_as(session.folder, arrival.name, recorded), sha256(arrival.data))
         write_bytes(session.folder.archive / name, arrival.data, mode=0o600)
     if session.started:
         session.commit()

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import time
-import zipfile
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -135,19 +134,3 @@ class Field:
 
 
 BASE = "name: x\narms: [a, b, c]\nwaves: {count: 3, size: 30}\noutcome: {type: binary}\n"
-
-
-def traces(root, person):
-    """Files that hold any of the person's values, in any usual encoding, unpacked where they are compressed."""
-    found = set()
-    for path in (path for path in root.rglob("*") if path.is_file()):
-        data = path.read_bytes()
-        if zipfile.is_zipfile(path):
-            data += b"".join(map(zipfile.ZipFile(path).read, zipfile.ZipFile(path).namelist()))
-        elif path.suffix == ".parquet":
-            data += pd.read_parquet(path).to_csv().encode()
-        if any(
-            value.lower().encode(encoding) in data.lower() for value in person for encoding in ("utf-8", "utf-16-le")
-        ):
-            found.add(path.relative_to(root).as_posix())
-    return found

@@ -1,12 +1,16 @@
+import io
+import shutil
 import zipfile
 
 import pandas as pd
 import pytest
 
 import fieldwave
+from fieldwave.storage.connectors import outbox
 from fieldwave.storage.people import searched
-from tests.support.field import cli, people, traces
+from tests.support.field import cli, people
 from tests.support.forms import FORMS
+from tests.support.traces import traces
 
 pytestmark = pytest.mark.slow
 
@@ -117,3 +121,40 @@ def test_an_earlier_address_and_a_respelt_id_go_too(field):
     study.run()
     assert traces(study.root, [person["email"], "moved@example.org", "Secret Name"]) == set()
     assert (study.counts(), study.faults()) == ((60, 60, 0), set())
+
+
+def test_a_status_and_a_title_lose_the_person_and_a_workbook_keeps_its_other_sheet(field):
+    study = field(units=roster(), export={"values": {"spoke*": 1, "no": 0}}, waves={"count": 1, "size": 60})
+    study.run()
+    listed = study.listed(1)
+    person = listed.loc[5, ["id", "name", "email", "phone"]]
+    rows = pd.DataFrame({"id": listed["id"], "outcome": ["no", f"spoke to {person['name']}"] * 30})
+    study.drop("a.csv", f"Asked for by {person['email'].replace('@', '%40')}\n{rows[:30].to_csv(index=False)}")
+    with pd.ExcelWriter(sink := io.BytesIO()) as book:
+        rows[30:].to_excel(book, sheet_name="calls", index=False)
+        pd.DataFrame({"costs": ["=1+1"]}).to_excel(book, sheet_name="costs")
+    workbook = study.drop("b.xlsx", sink.getvalue())
+    before = study.complete()
+    assert "edit or delete them: inbox/b.xlsx." in cli("erase", study.root, person["id"]).stderr
+    assert (traces(study.root, person), workbook.read_bytes()) == ({"inbox/b.xlsx"}, sink.getvalue())
+    workbook.unlink()
+    fieldwave.erase(study.root, listed["id"][40])
+    assert traces(study.root, [*person, listed["id"][40]]) == set()
+    after = study.complete()
+    assert (after["contrasts"], after["audit"]["findings"]) == (before["contrasts"], [])
+
+
+def test_a_staged_list_and_a_copy_of_a_list_lose_the_person(field, monkeypatch):
+    study = field(units=roster())
+    study.run()
+    study.respond(1)
+    with monkeypatch.context() as patch:
+        patch.setattr(outbox, "publish", lambda *_: (study.root / "no such file").stat())
+        assert cli("run", study.root).exit_code == 2
+    staged = study.root / "private" / "staged-002" / "assignments.csv"
+    shutil.copy(staged, study.root / "copy.csv")
+    person = pd.read_csv(staged, dtype=str).loc[0, ["id", "name", "email", "phone"]]
+    fieldwave.erase(study.root, person["id"])
+    assert (traces(study.root, person), study.list_path(2).exists()) == (set(), False)
+    study.run()
+    assert (traces(study.root, person), study.faults()) == (set(), set())

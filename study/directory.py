@@ -1,0 +1,132 @@
+"""Who is on the roster, and what each is called."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fieldwave.design.model import Design
+from fieldwave.methods.arrays import Bools, Ints
+from fieldwave.storage.people import columns, contacts, identities, names
+from fieldwave.storage.people.mentions import Identifiers, are_distinctive
+from fieldwave.storage.tables.table import Table
+from fieldwave.study.session import Session
+
+
+class Directory:
+    """Rows under the roster's columns. Everything here is indexed by row."""
+
+    def __init__(self, table: Table, design: Design) -> None:
+        self.table = table
+        self.design = design
+
+    @classmethod
+    def of(cls, session: Session) -> "Directory":
+        """Of every unit, from the private copy of the roster."""
+        if session.folder.people.exists():
+            return cls(identities.read_people(session.folder), session.design)
+        nobody = pd.DataFrame({session.design.roster.id: pd.Series(dtype="str")})
+        return cls(Table.from_frame("The roster", nobody), session.design)
+
+    def part(self, table: Table) -> "Directory":
+        """Of a few rows, which are too few to tell what their columns hold."""
+        part = Directory(table, self.design)
+        part.name_columns = [title for title in self.name_columns if title in table]
+        part.contact_columns = [title for title in self.contact_columns if title in table]
+        return part
+
+    @cached_property
+    def name_columns(self) -> list[str]:
+        return names.titles(self.table)
+
+    @cached_property
+    def contact_columns(self) -> list[str]:
+        """Those that the design names, and any others that hold people's own contacts."""
+        declared = list(self.design.roster.contacts or [])
+        if self.design.export.kind != "text":
+            declared.append(self.design.match_column)
+        return list(dict.fromkeys([*filter(self.table.__contains__, declared), *columns.inferred(self.table)]))
+
+    @cached_property
+    def ids(self) -> pd.Series:
+        """Also what exports know people by, where that is another id."""
+        titles = [self.design.roster.id]
+        if self.design.export.kind == "text" and self.design.match_column in self.table:
+            titles.append(self.design.match_column)
+        ids = pd.concat([identities.normalised(self.table.text(title)) for title in dict.fromkeys(titles)])
+        return ids[(ids != "") & ~ids.str.startswith(identities.PLACEHOLDER)]
+
+    @cached_property
+    def names(self) -> pd.Series:
+        return names.spellings(self.table, self.name_columns)
+
+    @cached_property
+    def contacts(self) -> pd.DataFrame:
+        return contacts.in_columns(self.table, self.contact_columns)
+
+    def identifiers(self) -> Identifiers:
+        """Of all the rows together."""
+        return Identifiers(
+            names=frozenset([*self.names, *names.streets(self.table)]),
+            ids=frozenset(self.ids[are_distinctive(self.ids)]),
+            contacts=frozenset(zip(self.contacts["key"], self.contacts["country"], strict=True)),
+        )
+
+    def unsure(self, found: Identifiers, apart: Ints) -> Identifiers:
+        """Those of the identifiers that a row which is not set `apart` has too, or that could be anyone's."""
+
+        def of_others(values: pd.Series) -> pd.Series:
+            return values[~values.index.isin(apart)]
+
+        shared_names = set()
+        if found.names:
+            others = of_others(pd.concat([self.names, names.streets(self.table)]))
+            shared_names = {*found.lone_names, *(name for name in found.names if _within(name, others))}
+        shared_ids = set()
+        if found.ids:
+            ids = pd.Series(sorted(found.ids), dtype="str")
+            shared_ids = set(ids[identities.among(ids.str.lower(), of_others(self.ids).str.lower())])
+        shared_contacts = set()
+        if found.contacts:
+            keys = pd.Series([key for key, _ in found.contacts], dtype="str")
+            shared_keys = set(keys[identities.among(keys, of_others(self.contacts["key"]))])
+            shared_contacts = {contact for contact in found.contacts if contact[0] in shared_keys}
+        return Identifiers(frozenset(shared_names), frozenset(shared_ids), frozenset(shared_contacts))
+
+    def same_person(self, row: int) -> Ints:
+        """The rows that are this row's person."""
+        declared = self.design.roster.contacts
+        found = self.contacts
+        if declared is not None:
+            found = contacts.in_columns(self.table, filter(self.table.__contains__, declared))
+        if self.design.roster.shared == "person":
+            code = contacts.sameness(found["key"], found["country"].to_numpy())
+            group = contacts.groups(found.index.to_numpy(), code, len(self.table))
+            return np.flatnonzero(group == group[row])
+        sharing = np.unique(found.index[contacts.among(found, found[found.index == row])])
+        own_names = _in_any_order(self.names[self.names.index == row])
+        their_names = _in_any_order(self.names[self.names.index.isin(sharing)])
+        namesakes = np.unique(their_names.index[their_names.isin(own_names)])
+        return np.union1d([row], namesakes[self._contacts_agree(row, namesakes)]).astype(np.int64)
+
+    def _contacts_agree(self, row: int, others: Ints) -> Bools:
+        """A parent and a child may have one name and one phone, but then differ in another column."""
+        table = self.table.keep(np.append(row, others))
+        agree = np.ones(len(table), bool)
+        for title in self.contact_columns:
+            found = contacts.in_cells(table.text(title))
+            if 0 in found.index:
+                same = found.index[contacts.among(found, found[found.index == 0])]
+                agree[found.index.difference(same)] = False
+        return agree[1:]
+
+
+def _within(name: str, others: pd.Series) -> bool:
+    """Whether it is one of the others, in either order, or a part of one."""
+    words = name.split()
+    turns = [" ".join(words[cut:] + words[:cut]) for cut in range(len(words))]
+    return bool(others.str.contains(f"(?:^| )(?:{'|'.join(turn.replace(' ', ' ?') for turn in turns)})(?: |$)").any())
+
+
+def _in_any_order(folded: pd.Series) -> pd.Series:
+    return folded.map(lambda name: " ".join(sorted(name.split())))

@@ -10,6 +10,7 @@ from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.people import columns, contacts, identities, names
 from fieldwave.storage.people.mentions import Identifiers, are_distinctive
 from fieldwave.storage.tables.table import Table
+from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 
 
@@ -23,10 +24,7 @@ class Directory:
     @classmethod
     def of(cls, session: Session) -> "Directory":
         """Of every unit, from the private copy of the roster."""
-        if session.folder.people.exists():
-            return cls(identities.read_people(session.folder), session.design)
-        nobody = pd.DataFrame({session.design.roster.id: pd.Series(dtype="str")})
-        return cls(Table.from_frame("The roster", nobody), session.design)
+        return cls(read_people(session), session.design)
 
     def part(self, table: Table) -> "Directory":
         """Of a few rows, which are too few to tell what their columns hold."""

@@ -9,6 +9,7 @@ from fieldwave.storage.ledger.entries import Erased
 from fieldwave.storage.people import contacts, identities, names
 from fieldwave.storage.people.mentions import Identifiers, are_distinctive
 from fieldwave.storage.people.typed_text import pieces
+from fieldwave.study.contacts import ContactHistory
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
 
@@ -51,7 +52,15 @@ class ErasedPeople:
         self._tags = tags[~self.of_others(tags)]  # a household's address is not theirs alone
         entries = study.ledger.bodies(Erased)
         self._contacts = [tag for entry in entries for tag in (*entry.contacts, *entry.shared)]
+        ever = ContactHistory(study).ever
+        self._ever = ever.keep(np.isin(ever.unit, self.units))
+        self._contacts += [f"{tag:016x}" for tag in self._ever.tag]
         self._names = [[int(tag, 16) for tag in name] for entry in entries for name in entry.names]
+
+    def had_other_contacts(self, units: Ints, known: Identifiers) -> bool:
+        """Whether these units have ever had an address or number besides the `known` ones."""
+        tags = contacts.tags(self.secret, pd.Series([key for key, _ in known.contacts], dtype="str"))
+        return not np.isin(self._ever.tag[np.isin(self._ever.unit, units)], tags).all()
 
     def of_others(self, tags: Words) -> Bools:
         """Whether each tag, of an id or of what exports know people by, is of someone who is not erased."""

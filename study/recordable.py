@@ -28,7 +28,7 @@ _DATE_OR_TIME = re.compile(rf"{phones.DATE_OR_TIME}|(?<![\d+])20\d\d[01]\d[0-3]\
 _AMOUNT = re.compile(r"[1-9]\d{0,2}([ .]\d{3})+|[1-9]\d*000|\d+\.\d\d?")
 _LIKE_AN_ID = r"0\d{3,}|\d{6,}|(?=.*\d)(?=.*[^\W\d]).{3,}|[^\W\d]{2,}[._-][^\W\d]{2,}.*"
 _FILE = re.compile(  # its place and its format say how it is read, so they are kept
-    r"(inbox/corrections/|[^/]*/)(.*?)((?:\.(?:csv|tsv|txt|n?d?jsonl?|xls[xm]?|ods|dta|z?sav|rds|parquet|zip|gz))*)",
+    r"(inbox/corrections/|inbox/|source/|)(.*?)((?:\.(?:csv|tsv|txt|n?d?jsonl?|xls[xm]?|ods|dta|z?sav|rds|parquet|zip|gz))*)",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -91,7 +91,7 @@ class Screen:
         return [*anyones_contacts(text), *Mentions(self.known_in(text), tight=True).spans(text)]
 
     def file_name(self, name: str) -> str:
-        """What the ledger, notes and errors call an outcome file. A file keeps that for as long as it has its name."""
+        """What the ledger, notes and errors call a file. An outcome file keeps that for as long as it has its name."""
         folder = self.session.folder
         recorded = {file.body.name for file in self.session.study.files}
         known = file_names.known_as(folder, name, recorded)

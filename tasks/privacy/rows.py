@@ -14,15 +14,12 @@ from fieldwave.storage.ledger.entries import DesignSet
 from fieldwave.storage.people import contacts, identities, names
 from fieldwave.storage.people.contents import rows_of
 from fieldwave.storage.people.mentions import REDACTED, Identifiers, Mentions, are_distinctive
-from fieldwave.storage.people.typed_text import pieces
 from fieldwave.storage.tables.rewriting import Edits, edited
 from fieldwave.storage.tables.table import Table, plain
 from fieldwave.study.directory import Directory
 from fieldwave.study.erased import ErasedPeople
 from fieldwave.study.session import Session
-from fieldwave.tasks.roster.opt_outs import named_ids
-
-_BETWEEN_IDS = r"[\s,;]+"
+from fieldwave.tasks.roster.opt_out_sheet import Known, Sheet
 
 
 class Editor:
@@ -127,22 +124,22 @@ class Editor:
 
     def in_opt_outs(self, grid: Table) -> Edits:
         """A line goes unless it names someone else too. Nothing takes their place, which could not be understood."""
+        known = Known(self.people.table, self.design.roster.id)
+        sheet = Sheet(grid, known)
         edits = self._redactions(grid, by="")
-        ids, titled = named_ids(grid, self.design.roster.id)
-        for position, cells in enumerate(grid.text_columns()):
-            words = pieces(cells[identities.loosened(cells.str.strip()) == ids] if titled else cells, _BETWEEN_IDS)
-            theirs = words[self.erased.named_by(words.reset_index(drop=True))[1]]
-            for row, word in theirs.items():
-                cell = edits.cells.get(row, {}).get(position, cells[row])
-                edits.cells.setdefault(row, {})[position] = re.sub(
-                    rf"(?<![^\s,;]){re.escape(word)}(?![^\s,;])", "", cell
-                )
-        rows = np.array(sorted(edits.cells), int)
-        rest = edited(grid, edits).keep(rows)
-        words = pieces(rows_of(rest), _BETWEEN_IDS)
-        roster_ids = identities.loosened(self.people.ids)
-        others = words.index[identities.among(identities.loosened(words), roster_ids)]
-        edits.dropped = set(np.delete(rows, np.union1d(others, contacts.anywhere(rest).index).astype(int)).tolist())
+        titled = Table(grid.name, sheet.titles, grid.frame, grid.lines)
+        self._blank_split_names(titled, edits, filter(names.is_title, titled.header), by="")
+        for part, loose_id in sheet.ids[self.erased.named_by(sheet.ids)[1]].items():
+            row, position = int(sheet.row[part]), int(sheet.column[part])
+            cell = edits.cells.get(row, {}).get(position, grid.text_at(position)[row])
+            spelt = rf"(?<![\w.-])\+?0*{re.escape(loose_id)}(\.0+)?(?![\w-])"
+            edits.put(position, pd.Series({row: re.sub(spelt, "", cell, flags=re.IGNORECASE)}))
+        if edits:
+            rest = Sheet(edited(grid, edits), known)
+            names_someone = rest.rows_with(rest.ids.index) | rest.rows_with(rest.has_contact)
+            others = known.names.drop(self.erased.units)
+            names_someone[rest.names.index[identities.among(rest.names, others)]] = True
+            edits.dropped = {row for row in edits.cells if not names_someone[row]}
         return edits
 
     def in_other(self, grid: Table) -> Edits:
@@ -203,7 +200,7 @@ class Editor:
         self._blank_split_names(table, edits, [*titles, *self.people.name_columns])
         return np.isin(np.arange(len(table)), list(edits.cells))
 
-    def _blank_split_names(self, table: Table, edits: Edits, titles: Iterable[str]) -> None:
+    def _blank_split_names(self, table: Table, edits: Edits, titles: Iterable[str], by: str = REDACTED) -> None:
         wanted = {*map(plain, titles)}
         positions = [position for position, title in enumerate(table.header) if plain(title) in wanted]
         if len(positions) < 2:
@@ -214,7 +211,7 @@ class Editor:
             is_part = [
                 any(f" {cell} " in f" {name} " for name in self.own.sought.names) for cell in names.folded(cells)
             ]
-            edits.put(position, pd.Series(REDACTED, rows[np.array(is_part, bool)]))
+            edits.put(position, pd.Series(by, rows[np.array(is_part, bool)]))
 
 
 def _rows(mask: Bools) -> set[int]:

@@ -18,6 +18,7 @@ from fieldwave.storage.ledger.chain import Entry
 from fieldwave.storage.ledger.entries import FileRead, ListsWritten
 from fieldwave.storage.people import file_names, searched
 from fieldwave.storage.people.contents import Contents
+from fieldwave.storage.people.opt_out_files import opt_out_files
 from fieldwave.storage.people.searched import Verdict
 from fieldwave.storage.tables.grids import read_grids
 from fieldwave.storage.tables.readers import JSON_FILES, SPREADSHEETS, TYPED_FILES, read_table
@@ -30,6 +31,7 @@ from fieldwave.tasks.outcomes.ingest import archive_name
 from fieldwave.tasks.outcomes.interpret import Reading
 from fieldwave.tasks.privacy.rows import Editor
 
+_LISTS = ("outbox/", "private/staged-", "private/taken-off-")
 _DELIMITED = {".csv", ".tsv"}
 _TABLES = (*_DELIMITED, *SPREADSHEETS, *TYPED_FILES, *packed.PACKED)
 
@@ -53,10 +55,6 @@ class _File(NamedTuple):
         return self.verdict == Verdict.LEFT
 
 
-def opt_out_files(session: Session) -> list[Path]:
-    return [session.folder.root / session.design.roster.opt_out_file]
-
-
 class Scrubber:
     """Treats each file by what it is to the study."""
 
@@ -65,7 +63,7 @@ class Scrubber:
         self.folder = session.folder
         self.editor = editor
         self.roster = self.folder.root / session.design.roster.file
-        self.opt_outs = opt_out_files(session)
+        self.opt_outs = opt_out_files(self.folder, session.design.roster)
 
     def verdict(self, contents: Contents) -> Verdict:
         if any(map(self.editor.own.occur_in, contents.texts)):
@@ -96,8 +94,8 @@ class Scrubber:
             return Remedy(Verdict.LEFT if file.mentioned else Verdict.UNSEARCHED)
 
     def is_list(self, path: Path) -> bool:
-        staged = any(place.name.startswith("staged-") and place.parent == self.folder.private for place in path.parents)
-        return (staged or path.is_relative_to(self.folder.outbox)) and suffix_of(path.name) in (".csv", ".xlsx")
+        name = searched.name_within(self.folder, path)
+        return name.startswith(_LISTS) and suffix_of(name) in (".csv", ".xlsx")
 
     def _checked(self, data: bytes, name: str) -> Remedy:
         return Remedy(self.verdict(Contents(data, name)), data)

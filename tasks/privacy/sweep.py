@@ -11,7 +11,7 @@ from fieldwave.storage.ledger import database
 from fieldwave.storage.ledger.entries import RosterRead, Scrubbed
 from fieldwave.storage.people import identities, searched
 from fieldwave.storage.people.contents import Contents
-from fieldwave.storage.people.mentions import Mentions, stretches, unescaped
+from fieldwave.storage.people.mentions import Identifiers, Mentions, stretches, unescaped
 from fieldwave.storage.people.searched import Verdict
 from fieldwave.study.directory import Directory
 from fieldwave.study.recordable import weighted_levels
@@ -34,15 +34,15 @@ class Sweeper:
         self.anew = anew
         self.editor = Editor(session, people)
         self.scrubber = Scrubber(session, self.editor)
-        units = self.editor.erased.units
-        in_copy = units[units < len(people.table)]
-        ids = people.table.text_at(0)[in_copy]
-        is_theirs = identities.tags(session.secret, identities.normalised(ids)) == session.study.units["tag"][in_copy]
-        self.fresh = in_copy[is_theirs & ~ids.str.startswith(identities.PLACEHOLDER).to_numpy()]
-        self.forgotten = len(units) - len(self.fresh)
-        if len(self.fresh):
-            self.editor.learn(identifiers_of(session, people, self.fresh))
-        self.memory = searched.remembered(self.folder, self.forgotten)
+        erased = self.editor.erased
+        ids = people.table.text_at(0)[erased.units]
+        self.fresh = erased.units[~ids.str.startswith(identities.PLACEHOLDER).to_numpy()]
+        known = identifiers_of(session, people, self.fresh) if len(self.fresh) else Identifiers()
+        self.editor.learn(known)
+        forgotten = len(erased.units) - len(self.fresh)
+        has_past = erased.had_other_contacts(self.fresh, known)
+        self.by_tags = bool(forgotten) or has_past
+        self.memory = {} if has_past else searched.remembered(self.folder, forgotten)
         self.verdicts: dict[str, Verdict] = {}
         self.remedies: dict[Path, Remedy] = {}
         self.hashes: dict[str, str] = {}
@@ -77,7 +77,7 @@ class Sweeper:
         """The files, folders and links whose own names, or whose targets' names, are an erased person's."""
         words = {path: f"{path.name}\n{path.readlink()}" if path.is_symlink() else path.name for path in paths}
         words = {path: unescaped(text.encode(errors="replace").decode()) for path, text in words.items()}
-        if self.forgotten:
+        if self.by_tags:
             self.editor.learn(
                 self.editor.erased.found_in([*{part for text in words.values() for part in stretches(text)}])
             )
@@ -117,7 +117,7 @@ class Sweeper:
             remedy = Remedy(earlier)
         else:
             contents = Contents(data, path.name)
-            if self.forgotten and earlier != Verdict.CLEAN:
+            if self.by_tags and earlier != Verdict.CLEAN:
                 self.editor.learn(self.editor.erased.found_in(contents.texts))
             remedy = self.scrubber.scrubbed(path, data, contents)
         if not remedy.delete and remedy.data in (None, data):
@@ -145,7 +145,7 @@ class Sweeper:
         refusals = [f"{each.file}\n{each.reason}" for each in database.refusals(self.folder.database)]
         text = unescaped("\n".join([*(entry.text for entry in self.session.ledger.entries), *refusals]))
         names = [*(file.body.name for file in self.session.study.files), *refusals]
-        if self.forgotten:
+        if self.by_tags:
             self.editor.learn(self.editor.erased.found_in([text, *stretches("\n".join(names))]))
         own = self.editor.own
         if any(own.spans(text)) or any(Mentions(own.sought, tight=True).spans("\n".join(names))):
@@ -158,7 +158,7 @@ class Sweeper:
         levels = {level for book in books for each in book if each.kind == "categorical" for level in each.levels}
         levels -= {level for weighted in weighted_levels(self.session.design).values() for level in weighted}
         known = pd.Series(sorted({*levels, *labels.by_stand_in.values()}), dtype="str")
-        if self.forgotten:
+        if self.by_tags:
             self.editor.learn(self.editor.erased.found_in(known.tolist()))
         theirs = known[self.editor.own.redactions(known).index]
         if len(theirs):

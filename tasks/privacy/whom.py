@@ -1,12 +1,14 @@
 """Whom an erasure is of, and what they are called."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from fieldwave.design.errors import InputError
 from fieldwave.methods.arrays import Ints
 from fieldwave.storage.connectors import outbox
-from fieldwave.storage.files import read_bytes
+from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger.entries import Erased
 from fieldwave.storage.people import contacts, identities
 from fieldwave.storage.people.mentions import Identifiers
@@ -47,19 +49,19 @@ def units_of(session: Session, people: Directory, person: str) -> Ints:
 
 
 def identifiers_of(session: Session, people: Directory, units: Ints) -> Identifiers:
-    """What the units are called in the roster's copy, and were in the lists that they were on."""
+    """What the units are called in the roster's copy, in the lists that they were on, and in a roster that is held."""
     study = session.study
     id_column = session.design.roster.id
     theirs = people.part(people.table.keep(units))
     found = theirs.identifiers()
     ids = identities.normalised(theirs.table.text_at(0))
-    for wave in study.waves:
-        path = outbox.published(session.folder, wave.number) / outbox.LIST
-        if np.isin(study.assignments["unit"][wave.rows], units).any():
-            try:
-                listed = read_table(read_bytes(path), path.name, [id_column])
-            except InputError:  # if it is there at all, the search will name it
-                continue
-            rows = identities.among(identities.normalised(listed.text(id_column)), ids)
-            found |= people.part(listed.keep(rows)).identifiers()
+    waves = [wave for wave in study.waves if np.isin(study.assignments["unit"][wave.rows], units).any()]
+    paths = [outbox.published(session.folder, wave.number) / outbox.LIST for wave in waves]
+    for path in [*paths, session.folder.root / session.design.roster.file]:
+        with suppress(InputError):  # if it is there at all, the search will name it
+            data = read_bytes(path)
+            if study.roster is None or sha256(data) != study.roster.sha256:
+                table = read_table(data, path.name, [id_column])
+                rows = identities.among(identities.normalised(table.text(id_column)), ids)
+                found |= people.part(table.keep(rows)).identifiers()
     return found

@@ -108,3 +108,11 @@ def test_others_stay_opted_out(field):
     path.write_text("00003\nperson.3@example.org person.4@example.org\n+91 98765 00003 (said stop)\n00005\n")
     fieldwave.erase(study.root, "00003")
     assert path.read_text() == " person.4@example.org\n00005\n"
+
+
+def test_an_address_that_only_an_old_backup_still_has_goes_too(field):
+    study = registered(field, people(40))
+    (study.root / "notes.txt").write_text("Wrote to person.3@example.org")
+    study.set_roster(study.roster.replace("person.3@example.org", "moved@example.org"))
+    fieldwave.erase(study.root, "moved@example.org")
+    assert (study.root / "notes.txt").read_text() == "Wrote to [erased]"

@@ -10,9 +10,11 @@ from fieldwave.storage.people import contacts, identities, names
 from fieldwave.storage.people.mentions import Identifiers, are_distinctive
 from fieldwave.storage.people.typed_text import pieces
 from fieldwave.study.contacts import ContactHistory
+from fieldwave.study.directory import Directory
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
 
+_FEW_CELLS = 100_000
 _BETWEEN_CELLS = '[,;|\t\r\n"<>]'
 _AROUND_IDS = r"[ =?&:()\[\]{}'`/\\]+"
 
@@ -52,6 +54,7 @@ class ErasedPeople:
         self._tags = tags[~self.of_others(tags)]  # a household's address is not theirs alone
         entries = study.ledger.bodies(Erased)
         self._contacts = [tag for entry in entries for tag in (*entry.contacts, *entry.shared)]
+        self._share = any(entry.shared for entry in entries)
         ever = ContactHistory(study).ever
         self._ever = ever.keep(np.isin(ever.unit, self.units))
         self._contacts += [f"{tag:016x}" for tag in self._ever.tag]
@@ -80,10 +83,18 @@ class ErasedPeople:
     def _by_alias(self, ids: pd.Series) -> Ints:
         return self.study.erased_alias(identities.tags(self.secret, identities.loosened(ids), "contact"))
 
-    def found_in(self, texts: list[str]) -> Identifiers:
-        """What they are called, as far as the texts have it. The words of a name need not stand together."""
+    def found_in(self, texts: list[str], others: Directory | None = None) -> Identifiers:
+        """What they are called, as far as the texts have it. The words of a name need not stand together.
+
+        Most of the time goes into tags, so none is made of a cell that is the id, name or contact of one of `others`.
+        """
         cells = _distinct(pieces(pd.Series(texts, dtype="str"), _BETWEEN_CELLS))
-        return Identifiers(self._names_in(cells), self._ids_in(cells), self._contacts_in(cells))
+        unknown = cells
+        if others is not None and len(cells) > _FEW_CELLS:
+            titles = [others.design.roster.id, *others.name_columns, *([] if self._share else others.contact_columns)]
+            living = others.table.keep(~np.isin(np.arange(len(others.table)), self.units))
+            unknown = cells[~identities.among(cells, pd.concat(map(living.text, titles)))]
+        return Identifiers(self._names_in(cells), self._ids_in(unknown), self._contacts_in(unknown))
 
     def _names_in(self, cells: pd.Series) -> frozenset[str]:
         if not self._names:

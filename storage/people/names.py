@@ -91,7 +91,7 @@ def spellings(table: Table, columns: list[str]) -> pd.Series:
 
 def are_whole(names: pd.Series) -> pd.Series:
     """Whether each `folded` name has two words that are more than initials. One word could be anyone's, or no name."""
-    word = f"([^ ][^ ]|[{SYLLABLES}])"
+    word = f"(?:[^ ][^ ]|[{SYLLABLES}])"
     return names.str.contains(f"{word}.* {word}")
 
 

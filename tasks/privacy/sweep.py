@@ -118,7 +118,7 @@ class Sweeper:
         else:
             contents = Contents(data, path.name)
             if self.by_tags and earlier != Verdict.CLEAN:
-                self.editor.learn(self.editor.erased.found_in(contents.texts))
+                self.editor.learn(self.editor.erased.found_in(contents.texts, self.editor.people))
             remedy = self.scrubber.scrubbed(path, data, contents)
         if not remedy.delete and remedy.data in (None, data):
             self.verdicts[mark] = remedy.verdict

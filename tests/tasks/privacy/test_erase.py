@@ -36,7 +36,7 @@ def test_the_person_is_nowhere_and_the_audit_and_the_results_stand(field, form):
     (study.root / "notes.txt").write_text(f"{person['name']} phoned.")
     before = study.complete()
     assert len(traces(study.root, person)) >= 7
-    assert cli("erase", study.root, person["email"].upper()).exit_code == 0
+    assert cli("erase", study.root, person["email"].upper()).stdout.startswith("Erased")
     assert traces(study.root, person) == set()
     after = study.complete()
     assert (after["contrasts"], after["audit"]["findings"]) == (before["contrasts"], [])

@@ -157,7 +157,8 @@ def test_every_other_file_is_untouched(erased):
     assert {name: (erased.root / name).read_bytes() for name in untouched} == untouched
 
 
-def test_erasing_again_tells_the_truth_though_the_name_is_kept_nowhere(erased, tmp_path):
+def test_erasing_again_tells_the_truth_though_the_name_is_kept_nowhere(erased, tmp_path, monkeypatch):
+    monkeypatch.setattr("fieldwave.study.erased._FEW_CELLS", 100)  # so that the roster counts as a large file
     root = shutil.copytree(erased.root, tmp_path / "study", symlinks=True)
     assert listed(cli("erase", root, ZOE["email"]).stderr, "edit or delete them") == {*LEFT, *MADE}
     (root / "Zoe Muller").rmdir()

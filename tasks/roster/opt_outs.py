@@ -83,11 +83,14 @@ class OptOuts:
 
     def _matches(self, path: Path, directory: Directory) -> list[Match]:
         try:
-            sheets = read_grids(self._files[path], self._name(path)) if self._files[path].strip() else []
+            tables = read_grids(self._files[path], self._name(path)) if self._files[path].strip() else []
+            if self.session.study.began_in_format_1:
+                tables = [table.as_format_1() for table in tables]
+            sheets = [Sheet(table, directory.known) for table in tables if len(table)]
         except InputError as error:
             self.holds.append(error.in_context(after=self._renaming(path)))
             return []
-        matches = [Match(Sheet(sheet, directory.known), directory) for sheet in sheets if len(sheet)]
+        matches = [Match(sheet, directory) for sheet in sheets]
         standing = self.session.study.units["standing"]
         newly = sum(int((standing[match.units] < Standing.OPTED_OUT).sum()) for match in matches)
         if self._renaming(path) and newly > few(len(standing)):

@@ -57,15 +57,14 @@ class RosterRows:
         self.table = table
         self.design = session.design
         self._study = session.study
-        self.ids = identities.normalised(table.text(self.design.roster.id))
+        self.ids = identities.normalised(table.ids(self.design.roster.id))
         self.tag = identities.tags(session.secret, self.ids)
         self.eligible = self._eligible()
 
         self.contact_columns = self._contact_columns()
-        self._rounded = {column: rounding.of_phones(table.text(column)) for column in self.contact_columns}
-        self._found = {
-            column: contacts.in_cells(table.text(column)[~self._rounded[column]]) for column in self.contact_columns
-        }
+        cells = {column: columns.cells(table, column) for column in self.contact_columns}
+        self._rounded = {column: rounding.of_phones(cells[column]) for column in cells}
+        self._found = {column: contacts.in_cells(cells[column][~self._rounded[column]]) for column in cells}
         self.contacts = contacts.joined(self._found.values())
         self.needs_contact = self._needs_contact()
 
@@ -73,10 +72,16 @@ class RosterRows:
         self._addresses = self.ids
         self.address = self.tag
         if self.design.matches_by_address:
-            self._addresses = identities.normalised(table.text(self.design.match_column), mapping.kind, mapping.region)
+            self._addresses = identities.normalised(self.match_cells, mapping.kind, mapping.region)
             unusable = (self._addresses == "").to_numpy() | self._rounded.get(self.design.match_column, False)
             self.address = np.where(unusable, self.tag, identities.tags(session.secret, self._addresses))
         self.problems = self._validate([*self._id_checks(), *self._cell_checks(), *self._contact_checks()])
+
+    @property
+    def match_cells(self) -> pd.Series:
+        """What exports name each row by, as it is written."""
+        column = self.design.match_column
+        return self.table.text(column) if self.design.export.kind == "email" else self.table.ids(column)
 
     def having(self, *flaws: Flaw) -> Bools:
         lines = [problem.lines for problem in self.problems if problem.flaw in flaws]
@@ -87,10 +92,11 @@ class RosterRows:
         conditions = self.design.roster.eligible
         readable = np.ones(len(self.table), bool)
         for column in self._limited_columns():
-            readable &= ~self.table.loose_numbers(column)[1]
+            readable &= ~self.table.code_numbers(column)[1]
         rows = self.table if readable.all() else self.table.keep(readable)
         eligible = readable.copy()
         for column, condition in conditions.items():
+            self.table.refuse_unmatchable(column, condition)
             eligible[readable] &= rows.meets(column, condition)
         return eligible
 
@@ -150,8 +156,11 @@ class RosterRows:
         roster = self.design.roster
         fitted = self._study.roster_covariates if self._study.all_waves else []
         numeric = [covariate.name for covariate in fitted if covariate.kind == "numeric"]
-        for column in dict.fromkeys([*self._limited_columns(), *numeric]):
-            unreadable = table.loose_numbers(column)[1]
+        readers = dict.fromkeys(self._limited_columns(), table.code_numbers) | dict.fromkeys(
+            numeric, table.loose_numbers
+        )
+        for column, read in readers.items():
+            _, unreadable = read(column)
             yield _Check("cell", f"'{column}' is not a number", "Correct it.", _absent(unreadable), column=column)
         if roster.cluster:
             blank = (table.text(roster.cluster) == "").to_numpy()

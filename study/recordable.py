@@ -13,7 +13,6 @@ from fieldwave.methods.covariates import Covariate
 from fieldwave.storage.ledger.entries import DesignSet, Erased, RosterRead
 from fieldwave.storage.people import contacts, file_names, identities, names, phones
 from fieldwave.storage.people.mentions import Identifiers, Mentions, Span, replaced, stretches
-from fieldwave.storage.tables.covariates import fit_codebook
 from fieldwave.storage.tables.table import Table, plain
 from fieldwave.study.directory import Directory
 from fieldwave.study.erased import ErasedPeople
@@ -28,7 +27,7 @@ _DATE_OR_TIME = re.compile(rf"{phones.DATE_OR_TIME}|(?<![\d+])20\d\d[01]\d[0-3]\
 _AMOUNT = re.compile(r"[1-9]\d{0,2}([ .]\d{3})+|[1-9]\d*000|\d+\.\d\d?")
 _LIKE_AN_ID = r"0\d{3,}|\d{6,}|(?=.*\d)(?=.*[^\W\d]).{3,}|[^\W\d]{2,}[._-][^\W\d]{2,}.*"
 _FILE = re.compile(  # its place and its format say how it is read, so they are kept
-    r"(inbox/corrections/|inbox/|source/|)(.*?)((?:\.(?:csv|tsv|txt|n?d?jsonl?|xls[xm]?|ods|dta|z?sav|rds|parquet|zip|gz))*)",
+    r"(inbox/corrections/|inbox/|source/|)(.*?)((?:\.(?:csv|tsv|txt|n?d?jsonl?|xls[xm]?|ods|dta|z?sav|rds|rda|rdata|parquet|zip|gz))*)",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -199,11 +198,11 @@ def weighted_levels(design: Design) -> dict[str, list[str]]:
     return {covariate: list(weights) for covariate, weights in groups.items()}
 
 
-def recordable_codebook(session: Session, roster: Table) -> list[Covariate] | None:
+def recordable_codebook(session: Session, fitted: list[Covariate]) -> list[Covariate] | None:
     """The codebook for a roster's entry. Once a wave is out it is fixed, and None unless the rule names a new level."""
     design = session.design
     if not session.study.all_waves:
-        codebook = session.labels.withheld(fit_codebook(roster, design.roster.covariates))
+        codebook = session.labels.withheld(fitted)
         return session.labels.disclosed(codebook, weighted_levels(design))
     recorded = next(each.codebook for each in session.ledger.bodies(RosterRead)[::-1] if each.codebook is not None)
     codebook = session.labels.disclosed(recorded, weighted_levels(design))

@@ -22,6 +22,7 @@ from fieldwave.storage import packed
 from fieldwave.storage.files import suffix_of
 from fieldwave.storage.people.mentions import unescaped
 from fieldwave.storage.tables.grids import read_grids
+from fieldwave.storage.tables.readers import R_FILES, SPREADSHEETS, SPSS_FILES
 from fieldwave.storage.tables.rewriting import codec_of
 from fieldwave.storage.tables.table import Table, cell_text
 
@@ -29,8 +30,7 @@ DEEPEST = 5  # packs within packs
 LARGEST_UNKNOWN = 20_000_000  # bytes of a file of unknown kind that are still searched for plain text
 
 _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_BINARY_TABLES = (".dta", ".sav", ".zsav", ".rds", ".xls")
+_BINARY_TABLES = (".dta", ".xls", *SPSS_FILES, *R_FILES)
 _LEGACY_CODECS = ("cp1250", "cp1251", "cp1256", "cp850", "mac_roman", "gb18030", "shift_jis")
 _PLAIN_BINARIES = re.compile(r"(\.DS_Store|printerSettings\d*\.bin|(^|/)\._[^/]*|(^|/)~\$[^/]*)$")  # nothing is packed
 _PARAGRAPH_END = re.compile(r"</(w:p|a:p|text:p|si|c|td|th|p|div|li|text)>|<(br|w:tab|w:br|text:s)\b[^<>]*>")
@@ -67,10 +67,10 @@ class Contents:
         opener = next((opener for start, opener in _STREAMS.items() if data.startswith(start)), None)
         if opener:
             self._add_bytes(data[:300])  # gzip keeps the name that the file had
-            yield self._drained(opener(io.BytesIO(data)), name if suffix == ".rds" else PurePath(name).stem)
+            yield self._drained(opener(io.BytesIO(data)), name if suffix in R_FILES else PurePath(name).stem)
         elif data.startswith(b"PK") and zipfile.is_zipfile(io.BytesIO(data)):
             yield from self._zip_members(data)
-            if suffix in _WORKBOOKS:
+            if suffix in SPREADSHEETS:
                 self._add_tables(read_grids(data, name))
         elif data[257:262] == b"ustar":
             with tarfile.open(fileobj=io.BytesIO(data)) as tar:

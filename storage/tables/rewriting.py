@@ -14,7 +14,7 @@ import pyarrow.parquet
 
 from fieldwave.storage.files import suffix_of
 from fieldwave.storage.tables.readers import JSON_FILES
-from fieldwave.storage.tables.table import Table
+from fieldwave.storage.tables.table import Table, to_text
 
 _DESCRIPTION = b"fieldwave"  # among a frozen table's metadata
 
@@ -56,12 +56,14 @@ def edited(table: Table, edits: Edits) -> Table:
     new = copy(table)
     new.frame = table.frame.copy()
     new.labels = dict(table.labels)
+    new.missing = dict(table.missing)
     for position in {position for cells in edits.cells.values() for position in cells}:
         changes = {row: cells[position] for row, cells in edits.cells.items() if position in cells}
         column = table.text_at(position).copy()
         column.iloc[list(changes)] = list(changes.values())
         new.frame[position] = column
         new.labels.pop(position, None)
+        new.missing.pop(position, None)
     return new.keep(~np.isin(np.arange(len(table)), list(edits.dropped)))
 
 
@@ -106,18 +108,23 @@ def _rewritten_json(text: str, table: Table, edits: Edits) -> str:
 
 def frozen(table: Table) -> bytes:
     """The table just as it was read from a file of any format, as a Parquet file that `thawed` reads."""
-    columns = {
-        str(position): table.text_at(position) if column.dtype == object else column
-        for position, column in enumerate(table.frame[each] for each in table.frame)
+    columns = {"line": pd.Series(table.lines)}
+    for position, column in table.frame.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            column = column.cat.remove_unused_categories()
+        columns[str(position)] = to_text(column) if column.dtype == object else column
+    description = {
+        "header": table.header,
+        "delimiter": table.delimiter,
+        "word": table.word,
+        "labels": [(position, list(names.items())) for position, names in table.labels.items()],
+        "missing": [(position, list(codes.dropna().items())) for position, codes in table.missing.items()],
     }
-    labels = {position: list(names.items()) for position, names in table.labels.items()}
-    description = {"header": table.header, "delimiter": table.delimiter, "word": table.word, "labels": labels}
-    stored = pa.Table.from_pandas(pd.DataFrame(columns | {"line": table.lines}), preserve_index=False)
+    stored = pa.Table.from_pandas(pd.DataFrame(columns), preserve_index=False)
     described = json.dumps(description, default=np.generic.item, ensure_ascii=False)
+    metadata = stored.schema.metadata | {_DESCRIPTION: described}
     sink = io.BytesIO()
-    pyarrow.parquet.write_table(
-        stored.replace_schema_metadata(stored.schema.metadata | {_DESCRIPTION: described}), sink
-    )
+    pyarrow.parquet.write_table(stored.replace_schema_metadata(metadata), sink)
     return sink.getvalue()
 
 
@@ -126,5 +133,8 @@ def thawed(data: bytes, name: str) -> Table:
     description = json.loads(stored.schema.metadata[_DESCRIPTION])
     frame = stored.to_pandas()
     lines = frame.pop("line").to_numpy()
-    labels = {int(position): dict(names) for position, names in description.pop("labels").items()}
-    return Table(name, frame=frame, lines=lines, labels=labels, **description)
+    labels = {position: dict(names) for position, names in description.pop("labels")}
+    missing = description.pop("missing")
+    table = Table(name, frame=frame, lines=lines, labels=labels, **description)
+    table.missing = {position: pd.Series(dict(codes)).reindex(frame.index) for position, codes in missing}
+    return table

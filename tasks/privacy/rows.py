@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from fieldwave.design.errors import InputError
 from fieldwave.design.exchange import ROSTER_ID
 from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Bools
@@ -43,6 +45,18 @@ class Editor:
             own = (self.own.sought | new) - unsure
             self.own, self.unsure = Mentions(own), Mentions(unsure)
             self._ids_and_contacts = Mentions(own - Identifiers(own.names))
+
+    def as_read(self, table: Table) -> Table:
+        """The table as the study reads it, with its ids as text: their labels may be the very names."""
+        if self.erased.study.began_in_format_1:
+            table = table.as_format_1()
+        for title, (kind, _) in self.naming.items():
+            with suppress(InputError):  # the column is not there, or is rounded and so names nobody
+                position = table.position(title)
+                if kind != "email" and not isinstance(table.frame[position].dtype, pd.StringDtype):
+                    table.frame[position] = table.ids(title)
+                    table.labels.pop(position, None)
+        return table
 
     def in_roster(self, table: Table, *, mentioned: bool) -> Edits:
         """Their rows go. Where they are someone else's caseworker or referrer, only that cell changes."""

@@ -21,7 +21,7 @@ from fieldwave.storage.people.contents import Contents
 from fieldwave.storage.people.opt_out_files import opt_out_files
 from fieldwave.storage.people.searched import Verdict
 from fieldwave.storage.tables.grids import read_grids
-from fieldwave.storage.tables.readers import JSON_FILES, SPREADSHEETS, TYPED_FILES, read_table
+from fieldwave.storage.tables.readers import JSON_FILES, SELF_TITLED, SPREADSHEETS, read_table
 from fieldwave.storage.tables.rewriting import Edits, codec_of, edited, frozen, rewritten, thawed
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_parquet, to_xlsx
@@ -33,7 +33,7 @@ from fieldwave.tasks.privacy.rows import Editor
 
 _LISTS = ("outbox/", "private/staged-", "private/taken-off-")
 _DELIMITED = {".csv", ".tsv"}
-_TABLES = (*_DELIMITED, *SPREADSHEETS, *TYPED_FILES, *packed.PACKED)
+_TABLES = (*_DELIMITED, *SPREADSHEETS, *SELF_TITLED, *packed.PACKED)
 
 
 class Remedy(NamedTuple):
@@ -79,7 +79,7 @@ class Scrubber:
             if path == folder.people:
                 return self._people(file)
             if path == self.roster:
-                table = read_table(data, path.name, [self.session.design.roster.id])
+                table = self._table(file, path.name, [self.session.design.roster.id])
                 return self._as_text(file, table, self.editor.in_roster(table, mentioned=file.mentioned))
             if path in self.opt_outs:
                 return self._opt_outs(file)
@@ -123,13 +123,16 @@ class Scrubber:
                 return self._as_text(file, grid, edits)
         return Remedy(file.verdict)
 
+    def _table(self, file: _File, name: str, required: list[str]) -> Table:
+        return self.editor.as_read(read_table(file.data, name, required))
+
     def _under_header(self, file: _File, more: list[str] | None = None) -> Table:
         """By the first column that it has, of those that name people and any `more`."""
         *others, last = [*self.editor.naming, *(more or [])]
         for title in others:
             with suppress(InputError):
-                return read_table(file.data, file.path.name, [title])
-        return read_table(file.data, file.path.name, [last])
+                return self._table(file, file.path.name, [title])
+        return self._table(file, file.path.name, [last])
 
     @cached_property
     def _written_lists(self) -> set[str]:
@@ -205,11 +208,11 @@ class Scrubber:
         """As it was read when it came."""
         name = entry.body.name
         if file.path.name.endswith(FROZEN):
-            return thawed(file.data, name)
+            return self.editor.as_read(thawed(file.data, name))
         design = self.session.study.before(entry.seq).design
         mapping = design.export
         required = [design.export_id_column, *filter(None, [mapping.time, mapping.event, mapping.delivered])]
-        return read_table(file.data, name, [design.roster.id] if entry.body.correction else required)
+        return self._table(file, name, [design.roster.id] if entry.body.correction else required)
 
     def _read_alike(self, entry: Entry[FileRead], *tables: Table) -> bool:
         then = self.session.study.before(entry.seq)

@@ -60,9 +60,10 @@ def _forms(text):
 
 
 def _texts(data, name, path=None):
-    yield from (data.decode(codec, "replace") for codec in ("utf-8", "cp1252"))
-    if b"\0" in data[:100] and len(data) < 200_000:
-        yield from (data[shift:].decode("utf-16-le", "replace") for shift in (0, 1))
+    compact = re.sub(rb"\0\0\0+", b" ", data)  # a database is mostly empty
+    yield from {compact.decode("utf-8", "replace"), compact.replace(b"\0", b"").decode("cp1252", "replace")}
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        yield data.decode("utf-16", "replace")
     for inner, content in _members(data, name):
         yield inner
         yield from _texts(content, inner)

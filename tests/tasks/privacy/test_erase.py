@@ -9,7 +9,8 @@ import fieldwave
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.people import searched
 from tests.support.field import cli, people
-from tests.support.forms import FORMS
+from tests.support.forms import FORMS, spss
+from tests.support.steps import run_directly
 from tests.support.traces import traces
 
 pytestmark = pytest.mark.slow
@@ -19,9 +20,7 @@ def roster():
     return people(200, 1000).assign(id=lambda rows: "member-" + rows["id"])
 
 
-@pytest.mark.parametrize(
-    "form", ["semicolons.csv", "utf16.csv", "sheet.xlsx", "stata.dta", "table.parquet", "lines.jsonl"]
-)
+@pytest.mark.parametrize("form", ["utf16.csv", "sheet.xlsx", "lines.jsonl"])
 def test_the_person_is_nowhere_and_the_audit_and_the_results_stand(field, form):
     study = field(
         units=roster(),
@@ -158,3 +157,24 @@ def test_a_staged_list_and_a_copy_of_a_list_lose_the_person(field, monkeypatch):
     assert (traces(study.root, person), study.list_path(2).exists()) == (set(), False)
     study.run()
     assert (traces(study.root, person), study.faults()) == (set(), set())
+
+
+def test_an_archived_file_of_every_form_ends_without_the_person(field):
+    study = field(units=roster(), waves={"count": 2, "size": 60}, export={"combine": "max"})
+    run_directly(study.root)
+    person = study.listed(1).loc[5, ["id", "name", "email", "phone"]]
+    rows = study.outcomes(1).assign(name=study.listed(1)["name"], note=f"by {person['email']}")
+    for form, write in FORMS.items():
+        study.drop(form, write(rows))
+    coded = rows.assign(outcome=2.0 - rows["outcome"], who=1.0)
+    labels = {"outcome": {1: "Yes", 2: "No", -9: "Refused"}, "who": {1: "us", 2: person["name"]}}
+    coded.loc[7, "outcome"] = -9
+    study.drop("coded.sav", spss(coded, variable_value_labels=labels, missing_ranges={"outcome": [-9]}))
+    run_directly(study.root)
+    assert "edit or delete them: inbox/export.zip." in cli("erase", study.root, person["id"]).stderr
+    assert traces(study.root, person) == {"inbox/export.zip"}
+    (study.root / "inbox" / "export.zip").unlink()
+    fieldwave.erase(study.root, rows["id"][6])
+    assert traces(study.root, [rows["id"][6], rows["name"][6]]) == set()
+    assert len(list(study.root.glob("private/archive/*"))) == len({write(rows) for write in FORMS.values()}) + 1
+    assert fieldwave.audit(study.root).findings.empty

@@ -6,7 +6,6 @@ import json
 import shutil
 import sqlite3
 import tarfile
-import zipfile
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -18,21 +17,15 @@ import pytest
 
 import fieldwave
 from tests.support.field import Field, cli, people
-from tests.support.forms import binary
+from tests.support.forms import FORMS, binary, zipped
 from tests.support.traces import traces
 
+pytestmark = pytest.mark.slow
 ZOE = {"id": "member-00002", "name": "Zoé Müller", "email": "zoe.m@example.org", "phone": "+65 6123 4567"}
 ROSTER = people(40).assign(id=lambda rows: "member-" + rows["id"])
 ROSTER.loc[2] = ZOE
 CSV = ROSTER.to_csv(index=False).encode()
 WITHOUT = ROSTER.drop(index=2).to_csv(index=False).encode()
-
-
-def zipped(files):
-    with zipfile.ZipFile(sink := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return sink.getvalue()
 
 
 def tarred(data):
@@ -92,6 +85,7 @@ LEFT = {
     "number.dta": binary(lambda f, sink: f.to_stata(sink))(pd.DataFrame({"tel": [61234567.0]})),
     "note.dta": binary(lambda f, sink: f.to_stata(sink, data_label="by Zoe Muller"))(pd.DataFrame({"x": [1]})),
     "private/people (copy).parquet": binary(lambda f, sink: f.to_parquet(sink))(ROSTER),
+    "old.rds": FORMS["r.rds"](ROSTER),
     "escaped.json": json.dumps({"name": ZOE["name"]}).encode(),
     "number.json": b'{"phone": 6561234567}',
     "parts.json": json.dumps([{"given": "Zoe", "age": 31, "family": "Muller"}], indent=1).encode(),

@@ -7,8 +7,10 @@ import fieldwave
 from fieldwave.study.state import Standing
 from tests.support.field import people
 from tests.support.forms import FORMS
+from tests.support.steps import run_directly
 from tests.support.traces import traces
 
+pytestmark = pytest.mark.slow
 ONE_WAVE = {"count": 1, "size": 30}
 
 
@@ -70,14 +72,16 @@ def test_a_namesake_who_joins_later_keeps_their_name(field):
     assert on_roster(study).equals(study.roster)
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    "form", ["utf16.csv", "cp1252.csv", "cr.csv", "title.csv", "lines.jsonl", "sheet.xlsx", "spss.zsav", "table.csv.gz"]
+)
 def test_a_roster_loses_one_row_or_is_left_as_it_is(field, form):
     rows = people(40).replace("Person Number7", "Zoé Müller")
     study = field(units=rows, waves=ONE_WAVE, roster={"file": form})
     (study.root / "roster.csv").unlink()
     (study.root / form).write_bytes(before := FORMS[form](rows))
     fieldwave.register(study.root)
-    if form.endswith((".xlsx", ".dta", ".parquet")):
+    if not form.endswith((".csv", ".txt", ".jsonl")):
         with pytest.raises(fieldwave.InputError, match=f"edit or delete them: {form}. Then"):
             fieldwave.erase(study.root, "00003")
         assert (study.root / form).read_bytes() == before
@@ -116,3 +120,17 @@ def test_an_address_that_only_an_old_backup_still_has_goes_too(field):
     study.set_roster(study.roster.replace("person.3@example.org", "moved@example.org"))
     fieldwave.erase(study.root, "moved@example.org")
     assert (study.root / "notes.txt").read_text() == "Wrote to [erased]"
+
+
+def test_a_later_export_and_a_restored_roster_lose_a_name_that_is_kept_nowhere(field):
+    rows = people(80, helper="Person Number1")
+    study = field(units=rows, waves={"count": 2, "size": 30})
+    run_directly(study.root)
+    fieldwave.erase(study.root, "00001")
+    study.set_roster(rows)
+    study.drop("Number1, Person.csv", study.outcomes(1).assign(note="seen with PERSON NUMBER1").query("id != '00001'"))
+    done = run_directly(study.root)
+    assert traces(study.root, rows.loc[1, ["name", "email", "phone"]]) == set()
+    assert "Deleted, as they named an erased person" in str(done)
+    assert "number1" not in str(done).lower()
+    assert (len(on_roster(study)), study.faults()) == (79, set())

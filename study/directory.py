@@ -102,9 +102,10 @@ class Directory:
             group = contacts.groups(found.index.to_numpy(), code, len(self.table))
             return np.flatnonzero(group == group[row])
         sharing = np.unique(found.index[contacts.among(found, found[found.index == row])])
-        own_names = _in_any_order(self.names[self.names.index == row])
-        their_names = _in_any_order(self.names[self.names.index.isin(sharing)])
-        namesakes = np.unique(their_names.index[their_names.isin(own_names)])
+        spellings = self.names[self.names.index.isin(sharing)]
+        in_any_order = spellings[names.are_whole(spellings)].map(lambda name: " ".join(sorted(name.split())))
+        called = in_any_order.astype(object).groupby(level=0).agg(frozenset).to_dict()
+        namesakes = np.array([other for other in called if called[other] == called.get(row)], np.int64)
         return np.union1d([row], namesakes[self._contacts_agree(row, namesakes)]).astype(np.int64)
 
     def _contacts_agree(self, row: int, others: Ints) -> Bools:
@@ -124,7 +125,3 @@ def _within(name: str, others: pd.Series) -> bool:
     words = name.split()
     turns = [" ".join(words[cut:] + words[:cut]) for cut in range(len(words))]
     return bool(others.str.contains(f"(?:^| )(?:{'|'.join(turn.replace(' ', ' ?') for turn in turns)})(?: |$)").any())
-
-
-def _in_any_order(folded: pd.Series) -> pd.Series:
-    return folded.map(lambda name: " ".join(sorted(name.split())))

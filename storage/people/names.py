@@ -20,6 +20,7 @@ _FAMILY = re.compile(r"(last|family|sur|nach|familien|l)-?name|last|nom|apellido
 _NAME = re.compile(r"name|^nom(e|bre)?(complet[oa]?)?$|naam|^nama|jina|фио|姓名|氏名|नाम|اسم")
 _NOT_THEIRS = re.compile(
     r"manager|supervis|referr|casework|agent|staff|interviewer|enumerator|caller|emergency|teacher|officer|advis"
+    r"|father|mother|parent|guardian|spouse|husband|wife|nextofkin|bank|product|programme|employer"
     r"|school|village|town|city|district|region|county|state|country|site|clinic|group|campaign|list|file|username"
 )
 _STREET = re.compile(r"addr|adres|street|stra(ss|ß)e|direcci[oó]n|endere[cç]o")

@@ -134,3 +134,13 @@ def test_a_later_export_and_a_restored_roster_lose_a_name_that_is_kept_nowhere(f
     assert "Deleted, as they named an erased person" in str(done)
     assert "number1" not in str(done).lower()
     assert (len(on_roster(study)), study.faults()) == (79, set())
+
+
+def test_relatives_whose_names_are_alike_are_not_one_person(field):
+    rows = people(40, father_name="").drop(columns="email")
+    rows.loc[:1, ["phone", "father_name"]] = rows["phone"][0], "Luis Lopez"
+    rows.loc[:1, "name"] = "Maria Ana Lopez", "Maria Jose Lopez"
+    study = registered(field, rows, roster={"shared": "separate"})
+    fieldwave.erase(study.root, "00000")
+    assert on_roster(study).equals(rows[1:].reset_index(drop=True))
+    assert traces(study.root, ["Maria Ana Lopez"]) == set()

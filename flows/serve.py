@@ -1,53 +1,26 @@
 """Keep one experiment running on its schedule."""
 
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, cast
 
-import prefect
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
-from prefect.schedules import Cron, Interval, Schedule
 from prefect.settings import get_current_settings, temporary_settings
-from prefect.types.entrypoint import EntrypointType
 
 from fieldwave.design.arguments import validated
 from fieldwave.design.errors import InputError
-from fieldwave.design.model import Design
 from fieldwave.design.phrases import Option, Phrase
-from fieldwave.flows.audit import audit_flow
-from fieldwave.flows.hosting.client import address_of, hosted
+from fieldwave.flows.hosting.client import address_of, hosted, server_answers
 from fieldwave.flows.hosting.server import LocalServer
 from fieldwave.flows.run import run
-from fieldwave.flows.wave import wave_flow
-from fieldwave.storage.files import sha256
+from fieldwave.flows.runner import running
+from fieldwave.storage.folder import Folder
 from fieldwave.study.session import Session
 
 PORT = 4200
-ONE_AT_A_TIME = ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW)
-
-
-def triggers(design: Design, every: timedelta) -> list[Schedule]:
-    """Prefect only wakes the flow, at the calendar's slots and in between. The flow decides what is due."""
-    schedule, found = design.schedule, [Interval(every)]
-    if schedule and schedule.cron:
-        with suppress(ValueError):  # Prefect lacks forms such as "the last Friday", which the next look then catches
-            found.append(Cron(schedule.cron, timezone=schedule.timezone))
-    elif schedule and schedule.every and schedule.start:
-        anchor = schedule.start.replace(tzinfo=schedule.zone)
-        found.append(Interval(schedule.every, anchor_date=anchor, timezone=schedule.timezone))
-    return found
-
-
-@contextmanager
-def local_server(port: int) -> Iterator[str]:
-    server = LocalServer(port)
-    try:
-        yield address_of(server)
-    finally:
-        server.stop()
+WATCH_SECONDS = 3
 
 
 @validated
@@ -59,6 +32,8 @@ def serve(
     say: Callable[[str], None] = print,
 ) -> None:
     """Keep a study going: run now and at each slot of its calendar, and audit daily, until interrupted.
+
+    If its Prefect server stops, it starts another, or waits for the one that is configured.
 
     Args:
         folder: The study's folder.
@@ -84,30 +59,51 @@ def serve(
         cause = Phrase(Option("port"), " is for a local Prefect server, but Prefect is set to use another.")
         raise InputError(cause, "Leave it out, or unset PREFECT_API_URL.")
     root = Path(folder).resolve()
-    design = Session(root).written
+    Folder(root).require_design()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the server is stopped too
-    with (
-        nullcontext(configured) if configured else local_server(port) as url,
-        temporary_settings({"api.url": url}),
-        hosted(),
-    ):
+    with suppress(KeyboardInterrupt):
+        _Service(root, every, say).keep_going(configured, port)
+
+
+class _Service:
+    def __init__(self, root: Path, every: timedelta, say: Callable[[str], None]) -> None:
+        self.root = root
+        self.every = every
+        self.say = say
+        self.has_begun = False
+
+    def keep_going(self, configured: str | None, port: int) -> None:
+        while True:
+            server = None if configured else LocalServer(port)
+            try:
+                self._serve_at(address_of(server) if server else str(configured))
+            except Exception:
+                if not self.has_begun and not (server and server.was_killed()):
+                    raise
+            finally:
+                if server:
+                    server.stop()
+            self.say("Prefect has stopped answering. Starting again; nothing is lost.")
+            time.sleep(WATCH_SECONDS)
+
+    def _serve_at(self, url: str) -> None:
+        """Returns when the server or the runner has stopped."""
+        with temporary_settings({"api.url": url}), hosted():
+            self._run_now()
+            with running(self.root, self.every) as runner:
+                self.has_begun = True
+                page = url.removesuffix("/api")
+                self.say(f"Serving {self.root}. Runs are shown at {page}. Ctrl-C stops; nothing is lost.")
+                while runner.poll() is None and server_answers():
+                    time.sleep(WATCH_SECONDS)
+
+    def _run_now(self) -> None:
+        """Once a study has begun it is served whatever its runs say, so that a corrected file is taken in."""
         try:
-            say(run(root).message)
-        except InputError as error:  # a running study goes on being served, so that a corrected file is taken in
-            if not Session(root).started:
+            done = run(self.root)
+        except (InputError, OSError) as error:
+            if not self.has_begun and not Session(self.root).started:
                 raise
-            say(str(error))
-        schedules = {wave_flow: triggers(design, every), audit_flow: [Interval(timedelta(days=1))]}
-        deployments = [
-            cast(Any, flow).to_deployment(
-                f"study-{sha256(bytes(root))[:8]}",
-                schedules=schedules[flow],
-                description=design.name,
-                entrypoint_type=EntrypointType.MODULE_PATH,
-                parameters={"folder": str(root)},
-                concurrency_limit=ONE_AT_A_TIME,
-            )
-            for flow in schedules
-        ]
-        say(f"Serving {root}. Runs are shown at {url.removesuffix('/api')}. Ctrl-C stops; nothing is lost.")
-        prefect.serve(*deployments, print_starting_message=False, limit=2)
+            self.say(str(error))
+        else:
+            self.say("\n".join([done.message, *done.notes]))

@@ -26,6 +26,7 @@ from fieldwave.storage.ledger.entries import (
     FileReread,
     Finished,
     ListsWritten,
+    Mended,
     OptOutsRead,
     Paused,
     Resumed,
@@ -38,6 +39,7 @@ from fieldwave.storage.ledger.entries import (
     WaveVoided,
 )
 from fieldwave.storage.ledger.formats import format_of
+from fieldwave.study.clock import Clock
 from fieldwave.study.measures import Measure, combined
 
 
@@ -125,6 +127,10 @@ class Study:
         return Engine(self.design)
 
     @cached_property
+    def clock(self) -> Clock:
+        return Clock(self.ledger)
+
+    @cached_property
     def all_waves(self) -> list[Wave]:
         waves: list[Wave] = []
         start = 0
@@ -134,8 +140,9 @@ class Study:
             start = end
         for voiding in self.ledger.bodies(WaveVoided):
             waves[voiding.wave - 1].void = True
-        for closing in self.ledger.bodies(WaveClosed):
-            waves[closing.wave - 1].closing = closing
+        for closing in self.ledger.of(WaveClosed):
+            if not self.clock.reopened(closing):
+                waves[closing.body.wave - 1].closing = closing.body
         for lists in self.ledger.of(ListsWritten):
             wave = waves[lists.body.wave - 1]
             wave.published = lists.body.state != "staged"
@@ -147,6 +154,10 @@ class Study:
     def waves(self) -> list[Wave]:
         """The waves that count: all but the void ones."""
         return [wave for wave in self.all_waves if not wave.void]
+
+    @property
+    def void_but_sent(self) -> list[Wave]:
+        return [self.all_waves[number - 1] for mended in self.ledger.bodies(Mended) for number in mended.sent]
 
     @property
     def open_waves(self) -> list[Wave]:
@@ -224,12 +235,21 @@ class Study:
 
     def window_end(self, wave: Wave) -> datetime:
         window = self.design.outcome.window
-        return wave.entry.time + window if window else wave.entry.time
+        issued = self.clock.latest(wave.entry)
+        return issued + window if window else issued
+
+    @cached_property
+    def mended_opt_outs(self) -> Words:
+        """The tags of the units whose opt-out or erasure a lost ledger had."""
+        return np.array([int(tag, 16) for mended in self.ledger.bodies(Mended) for tag in mended.barred], np.uint64)
 
     @cached_property
     def units(self) -> Rows:
         """Each unit's latest roster row, by unit number."""
         rows = self.ledger.table("roster")
+        if len(self.mended_opt_outs):
+            barred = np.isin(rows["tag"], self.mended_opt_outs) & (rows["standing"] < Standing.OPTED_OUT)
+            rows = rows | {"standing": np.where(barred, np.int8(Standing.OPTED_OUT), rows["standing"])}
         count = int(rows["unit"].max(initial=-1)) + 1
         if count == len(rows["unit"]):
             return rows
@@ -299,7 +319,7 @@ class Study:
     @cached_property
     def times_listed(self) -> Ints:
         """How often each unit has been on a list."""
-        listed = self.assignments["unit"][self.rows_of(self.waves)]
+        listed = self.assignments["unit"][self.rows_of(self.waves + self.void_but_sent)]
         return np.bincount(listed, minlength=self.unit_count)
 
     @cached_property

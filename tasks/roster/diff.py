@@ -15,6 +15,7 @@ from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
 from fieldwave.tasks.roster import sharing
+from fieldwave.tasks.roster.consent import withheld_consent
 from fieldwave.tasks.roster.rows import AS_TEXT, Flaw, Problem, RosterRows
 from fieldwave.tasks.roster.strata import cluster_tags, stratify
 
@@ -204,7 +205,8 @@ class RosterDiff:
     def _settle_sharing(self) -> Bools:
         """Form households, and set aside whoever would be contacted twice."""
         roster = self.design.roster
-        spent = self.listed | (self.standing >= Standing.OPTED_OUT)
+        said_no = (self.standing >= Standing.OPTED_OUT) | self._left_without_consent()
+        spent = self.listed | said_no
         links = self.contacts.plus(self.known_contacts.keep(spent[self.known_contacts.unit]))
         by_address = self._address_links(self.present | spent)
         group = sharing.linked(links.plus(by_address), self.count)
@@ -221,13 +223,20 @@ class RosterDiff:
             group = np.arange(self.count) if roster.clustered else sharing.linked(by_address, self.count)
         person = sharing.persons(roster, group, self.rows["cluster"], self._names)
         was_eligible = self.before == Standing.ELIGIBLE
-        extra = sharing.superfluous(
-            person, self.standing, present=self.present, listed=self.listed, was_eligible=was_eligible
-        )
-        could_be_drawn = np.bincount(group, self.standing == Standing.ELIGIBLE, self.count)[group] > 0
+        against = said_no | (self.present & (self.standing == Standing.INELIGIBLE))
+        eligible = self.standing == Standing.ELIGIBLE
+        extra = sharing.superfluous(person, eligible, against=against, listed=self.listed, was_eligible=was_eligible)
+        could_be_drawn = np.bincount(group, eligible, self.count)[group] > 0
         cause = "the same address or number is, or was, on the roster under another id"
         self._set_aside(extra, "again", cause, "Keep one row for each person, under their first id.")
         return np.asarray(shared & self.present & could_be_drawn)
+
+    def _left_without_consent(self) -> Bools:
+        gone = ~self.present
+        if gone.any() and self.design.roster.eligible:
+            gone[gone] = withheld_consent(self.design.roster, self.earlier.keep(gone))
+            return gone
+        return np.zeros(self.count, bool)
 
     def _address_links(self, units: Bools) -> Tagged:
         """Exports cannot tell apart units that they name alike."""

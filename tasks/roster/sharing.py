@@ -10,7 +10,6 @@ from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw.keys import Words
 from fieldwave.storage.people import contacts, identities
 from fieldwave.study.contacts import Tagged
-from fieldwave.study.state import Standing
 
 
 def linked(links: Tagged, count: int) -> Ints:
@@ -62,17 +61,15 @@ def persons(roster: Roster, group: Ints, cluster: Words, names_of: Callable[[Int
     return person
 
 
-def superfluous(person: Ints, standing: Ints, *, present: Bools, listed: Bools, was_eligible: Bools) -> Bools:
+def superfluous(person: Ints, eligible: Bools, *, against: Bools, listed: Bools, was_eligible: Bools) -> Bools:
     """The eligible units that must not be drawn, so that each person has at most one that can be.
 
-    That is the one that has been listed, or else the one that stood so far. A person has none if any of their rows is
-    ineligible or barred, or if two have been listed.
+    That is the one that has been listed, or else the one that stood so far. A person has none if any of their rows speaks
+    `against` it, or if two have been listed.
     """
     count = len(person)
-    eligible = standing == Standing.ELIGIBLE
     preference = np.select([listed, eligible & was_eligible, eligible], [0, 1, 2], 3) * count + np.arange(count)
     best = np.full(count, 4 * count)
     np.minimum.at(best, person, preference)
-    against = (standing >= Standing.OPTED_OUT) | (present & (standing == Standing.INELIGIBLE))
     in_doubt = (np.bincount(person, against, count) > 0) | (np.bincount(person, listed, count) > 1)
     return np.asarray(eligible & ((preference != best[person]) | in_doubt[person]))

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from fieldwave.design.errors import Held, InputError
 from fieldwave.storage.ledger.entries import Confirmed
-from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Study
 from fieldwave.tasks.kinds import kind_of
@@ -14,7 +13,7 @@ from fieldwave.tasks.roster.read import read_roster
 
 def update_roster(session: Session) -> list[str]:
     """Returns what to say of the changes. Raises InputError if no list may be written, and then commits nothing."""
-    notes = _read_all(session, None)
+    notes = read_all(session, None)
     if session.started:
         _commit(session)
     return notes
@@ -23,7 +22,7 @@ def update_roster(session: Session) -> list[str]:
 def confirm_roster(session: Session, entry: Confirmed) -> list[str]:
     """Like `update_roster`, accepting whatever only needs a person's word."""
     confirmed: list[Held] = []
-    notes = _read_all(session, confirmed)
+    notes = read_all(session, confirmed)
     if not confirmed:
         raise InputError("Nothing in the roster or the opt-outs waits to be confirmed.")
     session.append(entry)
@@ -31,13 +30,13 @@ def confirm_roster(session: Session, entry: Confirmed) -> list[str]:
     return [f"Confirmed: {doubt.cause}" for doubt in confirmed] + notes + session.study.roster_warnings
 
 
-def _read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
-    """If `confirmed` is a list, each doubt is added to it in place of being raised."""
+def read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
+    """In memory. If `confirmed` is a list, each doubt is added to it in place of being raised."""
     before = session.study
     changed = read_roster(session, save=True, confirmed=confirmed)
     opt_outs = OptOuts(session)
     if not opt_outs.are_recorded:
-        changed |= bool(opt_outs.record(read_people(session), confirmed))
+        changed |= bool(opt_outs.record(confirmed))
     if opt_outs.holds:
         raise opt_outs.holds[0]
     study = session.study
@@ -56,7 +55,7 @@ def record_sure_opt_outs(session: Session) -> None:
     with suppress(InputError):
         opt_outs = OptOuts(session)
         if not opt_outs.are_recorded:
-            opt_outs.record(read_people(session), None)
+            opt_outs.record(None)
     session.commit()
 
 

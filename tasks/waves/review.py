@@ -10,6 +10,7 @@ from fieldwave.tasks.roster.update import record_sure_opt_outs, update_roster
 def review_roster(session: Session) -> list[str]:
     """Even while the lists are held, the opt-outs that leave no doubt are recorded."""
     if _is_over(session.study):
+        session.folder.hold.unlink(missing_ok=True)
         return []
     try:
         return update_roster(session) + session.study.roster_warnings
@@ -17,7 +18,7 @@ def review_roster(session: Session) -> list[str]:
         if session.study.all_waves:
             record_sure_opt_outs(session)
         if session.started:
-            write_bytes(session.folder.hold, str(error).encode())
+            write_bytes(session.folder.hold, f"{error} Then run again.".encode())
         session.require_unedited()  # an edit is the likelier cause
         raise error.in_context(after="\nNo list was written.") from None
 

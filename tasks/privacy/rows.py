@@ -21,7 +21,8 @@ from fieldwave.storage.tables.table import Table, plain
 from fieldwave.study.directory import Directory
 from fieldwave.study.erased import ErasedPeople
 from fieldwave.study.session import Session
-from fieldwave.tasks.roster.opt_out_sheet import Known, Sheet
+from fieldwave.tasks.roster.opt_out_known import Known
+from fieldwave.tasks.roster.opt_out_sheet import Sheet
 
 
 class Editor:
@@ -31,6 +32,7 @@ class Editor:
     """
 
     def __init__(self, session: Session, people: Directory) -> None:
+        self.session = session
         self.secret = session.secret
         self.design = session.design
         self.designs = [each.design for each in session.ledger.bodies(DesignSet)]
@@ -138,13 +140,13 @@ class Editor:
 
     def in_opt_outs(self, grid: Table) -> Edits:
         """A line goes unless it names someone else too. Nothing takes their place, which could not be understood."""
-        known = Known(self.people.table, self.design.roster.id)
+        known = Known(self.session)
         sheet = Sheet(grid, known)
         edits = self._redactions(grid, by="")
-        titled = Table(grid.name, sheet.titles, grid.frame, grid.lines)
+        titled = _under_first_row(grid)
         self._blank_split_names(titled, edits, filter(names.is_title, titled.header), by="")
         for part, loose_id in sheet.ids[self.erased.named_by(sheet.ids)[1]].items():
-            row, position = int(sheet.row[part]), int(sheet.column[part])
+            position, row = divmod(int(sheet.cell[part]), len(grid))
             cell = edits.cells.get(row, {}).get(position, grid.text_at(position)[row])
             spelt = rf"(?<![\w.-])\+?0*{re.escape(loose_id)}(\.0+)?(?![\w-])"
             edits.put(position, pd.Series({row: re.sub(spelt, "", cell, flags=re.IGNORECASE)}))
@@ -159,8 +161,7 @@ class Editor:
     def in_other(self, grid: Table) -> Edits:
         """In the user's own table a row goes if a cell is their id or contact, and no other cell is someone else's."""
         edits = self._redactions(grid)
-        top = grid.keep(np.arange(min(len(grid), 1))).as_text().to_numpy().ravel().tolist()
-        titled = Table(grid.name, top or grid.header, grid.frame, grid.lines)
+        titled = _under_first_row(grid)
         self._blank_split_names(titled, edits, filter(names.is_title, titled.header))
         rows = np.flatnonzero(_cells_that_are(self._ids_and_contacts, titled, titled.header))
         if len(rows):
@@ -226,6 +227,13 @@ class Editor:
                 any(f" {cell} " in f" {name} " for name in self.own.sought.names) for cell in names.folded(cells)
             ]
             edits.put(position, pd.Series(by, rows[np.array(is_part, bool)]))
+
+
+def _under_first_row(grid: Table) -> Table:
+    """The same rows, with the first as their titles too unless they have some."""
+    if any(grid.header):
+        return grid
+    return Table(grid.name, [cells[0] for cells in grid.text_columns()], grid.frame, grid.lines)
 
 
 def _rows(mask: Bools) -> set[int]:

@@ -118,7 +118,7 @@ class Scrubber:
         return self._checked(to_parquet(edited(table, edits).as_text()), file.path.name)
 
     def _opt_outs(self, file: _File) -> Remedy:
-        for grid in read_grids(file.data, file.path.name):
+        for grid in filter(len, read_grids(file.data, file.path.name)):
             if edits := self.editor.in_opt_outs(grid):
                 return self._as_text(file, grid, edits)
         return Remedy(file.verdict)

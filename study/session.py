@@ -18,6 +18,7 @@ from fieldwave.storage.folder import Folder
 from fieldwave.storage.ledger import database, witnesses
 from fieldwave.storage.ledger.chain import Rows
 from fieldwave.storage.ledger.entries import Body, DesignSet, Started
+from fieldwave.storage.people.labels import Labels
 from fieldwave.study.evidence import witness_of
 from fieldwave.study.holds import ledger_holds, require_own_log
 from fieldwave.study.state import Study
@@ -35,7 +36,8 @@ class Session:
         self.ledger = database.load(self.folder.database)
         require_own_log(self.folder, self.ledger)
         self.started = bool(self.ledger.entries)
-        self._study = Study(self.ledger)
+        self.labels = Labels(self.folder)
+        self._study = Study(self.ledger, self.labels.restored)
         if not self.started:
             has_key = self.folder.secret_file.exists()
             self.append(Started(commitment=self._commitment() if has_key else None))
@@ -88,7 +90,7 @@ class Session:
     @property
     def study(self) -> Study:
         if self._study.head != self.ledger.head:
-            self._study = Study(self.ledger)
+            self._study = Study(self.ledger, self.labels.restored)
         return self._study
 
     @property

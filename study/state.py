@@ -1,5 +1,6 @@
 """The state of an experiment, read off its ledger. Nothing here touches a file or a clock."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
@@ -93,13 +94,14 @@ class Outcomes(NamedTuple):
 class Study:
     """A unit is a row of the roster, and an assignment is one unit's place in one wave. Both are numbered from 0."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, labelled: Callable[[list[Covariate]], list[Covariate]] = list) -> None:
         self.ledger = ledger
+        self._labelled = labelled  # names the categories, for which the ledger has only stand-ins
         self.head = ledger.head
 
     def before(self, seq: int) -> "Study":
         """The study as it stood when entry `seq` was made."""
-        return Study(self.ledger.before(seq))
+        return Study(self.ledger.before(seq), self._labelled)
 
     @property
     def before_wave_one(self) -> "Study":
@@ -273,7 +275,7 @@ class Study:
     @cached_property
     def roster_covariates(self) -> list[Covariate]:
         books = [roster.codebook for roster in self.ledger.bodies(RosterRead) if roster.codebook is not None]
-        return books[-1] if books else []
+        return self._labelled(books[-1]) if books else []
 
     @cached_property
     def codebook(self) -> list[Covariate]:

@@ -193,6 +193,8 @@ class Erased(Body):
     unit: int
     contacts: list[str]  # tags of their addresses and numbers
     aliases: list[str]  # tags of their id as a spreadsheet would spell it
+    shared: list[str] = Field(default_factory=list)  # tags of the addresses and numbers that others have too
+    names: list[list[str]] = Field(default_factory=list)  # for each name or street: tags of it and of its words
 
 
 class Scrubbed(Body):

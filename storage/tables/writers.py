@@ -9,9 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from fieldwave.design.errors import InputError
-from fieldwave.storage.files import suffix_of
-from fieldwave.storage.tables.readers import JSON_FILES, SPREADSHEETS
-from fieldwave.storage.tables.table import Table, ValueLabels, to_text
+from fieldwave.storage.tables.table import ValueLabels, to_text
 
 SHEET_ROWS = 1_048_575
 _EPOCH = datetime(2000, 1, 1, tzinfo=UTC)  # stamped into files, so that the same table gives the same bytes
@@ -90,25 +88,3 @@ def to_stata(frame: pd.DataFrame, labels: dict[str, ValueLabels] | None = None) 
         warnings.simplefilter("ignore")  # about column names that had to become legal Stata names
         frame.to_stata(sink, write_index=False, version=118, value_labels=labels, time_stamp=_EPOCH)
     return sink.getvalue()
-
-
-def rewritten(table: Table) -> bytes:
-    """A table in the format that its name says, with its cells as they are."""
-    suffix = suffix_of(table.name)
-    named = table.frame.set_axis(table.header, axis=1)
-    if suffix == ".dta":
-        labels_by_title = {table.header[position]: labels for position, labels in table.labels.items()}
-        return to_stata(named, labels_by_title)
-    if suffix == ".parquet":
-        return to_parquet(named)
-    cells = table.as_text()
-    if suffix in JSON_FILES:
-        records: str = cells.to_json(orient="records", lines=suffix != ".json", force_ascii=False)
-        return records.encode()
-    titled = any(table.header)
-    if suffix in SPREADSHEETS:
-        return to_xlsx(cells, titled=titled)
-    text: str = cells.to_csv(index=False, header=titled, sep=table.delimiter, lineterminator="\n")
-    if text.isascii():
-        return text.encode("ascii")
-    return text.encode("utf-8-sig")  # without the byte-order mark, Excel garbles accents

@@ -16,6 +16,7 @@ from fieldwave.storage.ledger.entries import FileRead, FileReread
 from fieldwave.storage.packed import CLUTTER
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.readers import read_table
+from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import undefused
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Wave
@@ -153,7 +154,7 @@ def _check_outcomes(session: Session, entry: Entry[FileRead]) -> Iterator[Remark
 
 
 def _outcome_differences(
-    session: Session, file: Entry[FileRead], entry: Entry[FileRead | FileReread], data: bytes
+    session: Session, file: Entry[FileRead], entry: Entry[FileRead | FileReread], data: bytes | Table
 ) -> Iterator[Finding]:
     """Read the file as `entry` did, against the ledger as it stood."""
     name = file.body.name

@@ -11,7 +11,7 @@ from fieldwave.reports.results.changes import FINISHED, PAUSED, RESUMED, Amended
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.connectors.inbox import read_inbox
 from fieldwave.storage.ledger.entries import Change, Confirmed, Finished, Paused, Resumed, WaveClosed, WaveVoided
-from fieldwave.storage.people.mentions import has_contact
+from fieldwave.study.recordable import require_recordable
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.state import Study, Wave
@@ -93,7 +93,7 @@ def confirm(folder: str | Path, reason: str, now: datetime | None = None) -> Don
     """
     with Session.for_writing(folder, now) as session:
         session.require_unedited()
-        require_recordable(reason)
+        require_recordable(session, reason)
         entry = Confirmed(reason=reason, informed=bool(session.study.files))
         return Done(Phrase("\n".join(confirm_roster(session, entry))))
 
@@ -278,7 +278,7 @@ def export(folder: str | Path, wave: int, reason: str, now: datetime | None = No
         path = outbox.published(session.folder, wave)
         if path.exists():
             raise InputError(f"{path} exists.", "Move it away first if you want it written again.")
-        require_recordable(reason)
+        require_recordable(session, reason)
         if gate.cleared(session, session.study.assignments["unit"][found.rows]).mean() < 0.5:
             cause = f"Most of wave {wave}'s units have since left the roster, become ineligible or opted out."
             raise InputError(cause, "If they were only marked as invited, undo that on the roster first.")
@@ -286,15 +286,8 @@ def export(folder: str | Path, wave: int, reason: str, now: datetime | None = No
         return Rewritten.of(wave, lists.publish(session, found), withheld)
 
 
-def require_recordable(reason: str) -> None:
-    if not reason.strip():
-        raise InputError("Give a reason: it is printed in the report.")
-    if has_contact(reason):
-        raise InputError("A reason is recorded for good, so it cannot hold an email address or a phone number.")
-
-
 def _append(session: Session, change: Change, reason: str) -> None:
-    require_recordable(reason)
+    require_recordable(session, reason)
     if not session.started:
         raise InputError(f"{session.folder.root} has not started, so there is nothing to change yet.")
     session.append(change.model_copy(update={"reason": reason, "informed": bool(session.study.files)}))

@@ -17,8 +17,8 @@ from fieldwave.storage.ledger.chain import Entry
 from fieldwave.storage.ledger.entries import Body, Mended, WaveClosed
 from fieldwave.study.evidence import unrecorded
 from fieldwave.study.holds import hold_for, surviving_void_waves
+from fieldwave.study.recordable import require_recordable
 from fieldwave.study.session import Session
-from fieldwave.tasks.manage.changes import require_recordable
 from fieldwave.tasks.manage.recovery import Recovery
 from fieldwave.tasks.waves.timekeeping import SKEW, entries_ahead
 
@@ -50,8 +50,8 @@ def mend(folder: str | Path, reason: str, *, end: bool = False, now: datetime | 
         >>> fieldwave.mend("study", "A backup was restored").redrawn
         [1]
     """
-    require_recordable(reason)
     with Session.for_mending(folder, now) as session, _people_kept_on_failure(session.folder):
+        require_recordable(session, reason)
         evidence = unrecorded(session.folder, session.study)
         for each in evidence:
             if each.source == "newer ledger":

@@ -18,6 +18,7 @@ from fieldwave.reports.results.status import ArmStatus, Status
 from fieldwave.storage.connectors import inbox
 from fieldwave.storage.files import read_bytes
 from fieldwave.storage.ledger import database
+from fieldwave.storage.people import file_names
 from fieldwave.study.history import running_statistics
 from fieldwave.study.holds import ledger_holds, list_holds
 from fieldwave.study.secondary import absent_columns
@@ -150,13 +151,16 @@ def _notes(session: Session) -> Iterator[str]:
         yield error.sentence
     read = {entry.body.name: entry for entry in study.files}
     refused = {refusal.file: refusal for refusal in database.refusals(session.folder.database)}
-    for name, modified in inbox.listing(session.folder.inbox):
+    for real_name, modified in inbox.listing(session.folder.inbox):
+        name = file_names.known_as(session.folder, real_name, [*read, *refused])
+        if name != real_name:
+            yield f"{real_name} is recorded as {name}."
         if name in read and modified <= study.clock.latest(read[name]):
             continue
         if name in refused and modified <= refused[name].at:
             yield f"Refused: {refused[name].reason}"
         else:
-            yield f"{name} waits for the next run."
+            yield f"{real_name} waits for the next run."
     if unsent := [wave.number for wave in study.waves if not wave.published]:
         yield f"Wave {unsent[0]} is drawn but not yet exported. The next run finishes that."
     if strays := sum(entry.body.strays for entry in read.values()):

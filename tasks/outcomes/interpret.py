@@ -33,7 +33,7 @@ class Reading:
     values NaN is missing, and UNREADABLE and PENDING are what they say.
     """
 
-    def __init__(self, session: Session, study: Study, name: str, data: bytes) -> None:
+    def __init__(self, session: Session, study: Study, name: str, data: bytes | Table) -> None:
         design = study.design
         self.study = study
         self.name = name
@@ -45,7 +45,7 @@ class Reading:
 
         mapping = self.mapping
         required = [self.id_column, *filter(None, [mapping.time, mapping.event, mapping.delivered])]
-        whole = read_table(data, name, required)
+        whole = data if isinstance(data, Table) else read_table(data, name, required)
         if study.began_in_format_1:
             whole = whole.as_format_1()
         self.columns = self._measure_columns(whole)

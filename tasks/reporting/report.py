@@ -15,6 +15,7 @@ from fieldwave.reports.results.record import Record
 from fieldwave.reports.results.report import Report
 from fieldwave.storage.file_sets import FileSet
 from fieldwave.storage.tables import writers
+from fieldwave.study.recordable import without_erased
 from fieldwave.study.secondary import absent_columns
 from fieldwave.study.session import Session
 from fieldwave.study.unit_data import unit_data
@@ -106,7 +107,7 @@ def estimate(
         warnings=account.warnings(study, audit) + absent_columns(study),
     )
     result = kind_of(design).analyse(study, request)
-    result = result.with_section(Record(account.changes(study), audit))
+    result = result.with_section(Record(without_erased(session, account.changes(study)), audit))
     return variant.marked(result) if variant else result
 
 

@@ -21,6 +21,7 @@ from fieldwave.storage.ledger.entries import Body, Erased, Mended, OptOutsRead, 
 from fieldwave.storage.people.opt_out_files import is_plainly_named, opt_out_files
 from fieldwave.storage.tables.grids import read_grids
 from fieldwave.study.contacts import BARRED, Tagged
+from fieldwave.study.recordable import Screen
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
 from fieldwave.tasks.roster import sharing
@@ -111,7 +112,8 @@ class OptOuts:
 
     def _name(self, path: Path) -> str:
         root = self.session.folder.root
-        return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+        name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+        return Screen(self.session).file_name(name)
 
     def _renaming(self, path: Path) -> str:
         """What to say of a file that may have been taken for an opt-out list by mistake."""

@@ -13,6 +13,7 @@ from fieldwave.storage.tables.readers import read_table
 from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import to_csv, to_parquet
 from fieldwave.study.people import people_are_current
+from fieldwave.study.recordable import recordable_codebook, require_impersonal
 from fieldwave.study.session import Session
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.roster import doubts
@@ -40,6 +41,7 @@ def read_roster(session: Session, *, save: bool, confirmed: list[Held] | None) -
     table = _table(design, data, str(path))
     del data  # a large roster's bytes need not stay in memory
     file = RosterRows(session, table.as_format_1() if study.began_in_format_1 else table)
+    require_impersonal(session, file.table)
     doubts.require_sound_rows(file, first=study.roster is None)
     diff = RosterDiff(session, file)
     if study.roster is None:
@@ -63,7 +65,7 @@ def read_roster(session: Session, *, save: bool, confirmed: list[Held] | None) -
             SetAside(cause=each.cause, count=len(each.lines), lines=each.lines[: doubts.SHOWN_LINES].tolist())
             for each in diff.problems
         ],
-        codebook=None if study.all_waves else codebook,
+        codebook=recordable_codebook(session, codebook),
     )
     if study.all_waves:
         _check_covariates(session, file)

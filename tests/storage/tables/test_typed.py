@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from fieldwave.storage.tables.readers import read_table
-from fieldwave.storage.tables.writers import rewritten
 
 VERSIONS = [114, 117, 118, 119]
 NUMBERS = pd.DataFrame({"first": [1, 2, 3], "plain": [1, 2, 3], "other": [3, 2, 1]})
@@ -71,8 +70,3 @@ def test_a_file_from_stata_5():
     rows = struct.pack("<2h", 1, 2)
     labels = struct.pack("<H10sh8s", 1, b"names", 1, b"one")
     assert texts(header + columns + rows + labels) == {"x": ["one", "2"]}
-
-
-def test_labels_survive_rewriting():
-    data = stata(114, {"other": {1: "low", 2: "low"}})
-    assert texts(rewritten(read_table(data, "f.dta", []))) == texts(data)

@@ -82,10 +82,6 @@ class Roster(Settings):
             return "cluster"
         return "household" if self.clustered else "unit"
 
-    @property
-    def opt_out_file(self) -> str:
-        return self.opt_outs or "opt-outs.csv"
-
 
 class Outcome(Settings):
     heading = "outcome"

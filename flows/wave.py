@@ -15,6 +15,7 @@ from fieldwave.reports.results.run import Run
 from fieldwave.storage.ledger.entries import Erased
 from fieldwave.study.draws import headcount
 from fieldwave.study.holds import require_clear_to_list
+from fieldwave.study.recordable import Screen
 from fieldwave.study.session import Session
 from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.notify import notify
@@ -52,8 +53,9 @@ def bring_up_to_date(folder: str, now: datetime | None) -> Run:
         try:
             done = _reconcile(session)
         except InputError as error:
-            notes = revise_lists(Session(folder, now))  # without the entries that were not committed
-            raise error.in_context(after="".join(f"\n{note}" for note in notes)) from None
+            committed = Session(folder, now)
+            notes = revise_lists(committed)
+            raise Screen(committed).error(error).in_context(after="".join(f"\n{note}" for note in notes)) from None
     done.notes.extend(note for note in noticed if note != done.message)
     return done
 

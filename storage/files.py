@@ -8,7 +8,6 @@ import secrets
 import time
 from contextlib import suppress
 from pathlib import Path, PurePath
-from zipfile import ZipFile
 
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
@@ -43,10 +42,6 @@ def as_text(data: bytes, name: str) -> str:
 def suffix_of(name: str) -> str:
     """A file name's ending in lower case, such as ".csv"."""
     return PurePath(name).suffix.lower()
-
-
-def unpacked_size(archive: ZipFile) -> int:
-    return sum(part.file_size for part in archive.infolist())
 
 
 def sha256(data: bytes) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw.keys import Words
-from fieldwave.storage.people import columns, emails, identities, phones
+from fieldwave.storage.people import emails, identities, phones
 from fieldwave.storage.tables.table import Table
 
 _FORMAT_1_DIGITS = 9  # its erasures recorded a number by so many last digits
@@ -98,7 +98,3 @@ def among(found: pd.DataFrame, others: pd.DataFrame) -> Bools:
     same = np.zeros(len(found), bool)
     same[near] = np.isin(ours, theirs)
     return same
-
-
-def own(table: Table) -> pd.DataFrame:
-    return in_columns(table, columns.inferred(table))

@@ -14,12 +14,10 @@ import pyarrow.parquet
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.methods.draw import keys
 from fieldwave.methods.draw.keys import Words
-from fieldwave.storage.files import write_bytes
-from fieldwave.storage.folder import Folder
 from fieldwave.storage.people import emails, phones
 from fieldwave.storage.tables.readers import File, reading
 from fieldwave.storage.tables.table import Table
-from fieldwave.storage.tables.writers import to_parquet, undefused
+from fieldwave.storage.tables.writers import undefused
 
 PLACEHOLDER = "erased-"  # followed by the 16 hexadecimal digits of the person's tag
 _BATCH = 100_000  # values that are held as Python objects at one time
@@ -87,10 +85,6 @@ def _encoded(text: pd.Series) -> Iterator[bytes]:
         yield from batch.cast(pa.large_binary()).to_pylist()
 
 
-def read_people(folder: Folder, units: Ints | None = None) -> Table:
-    return people_from(folder.people.read_bytes(), str(folder.people), units)
-
-
 def people_from(data: bytes, name: str, units: Ints | None = None) -> Table:
     """Some or all rows of a private copy of the roster."""
     with reading(File(name, ".parquet", data)):
@@ -100,10 +94,6 @@ def people_from(data: bytes, name: str, units: Ints | None = None) -> Table:
     elif len(units) < len(stored) or (np.diff(units) < 0).any():
         stored = stored.take(units)
     return Table(name, stored.column_names, stored.to_pandas(), units + 1)
-
-
-def write_people(folder: Folder, people: pd.DataFrame) -> None:
-    write_bytes(folder.people, to_parquet(people), mode=0o600)
 
 
 def placeholder(tag: int) -> str:

@@ -41,7 +41,6 @@ def read_spreadsheet(data: bytes, name: str, required: Sequence[str]) -> Table:
     if not found:
         raise failure
     (table,) = found.values()
-    table.sheets = sum(not sheet.empty for sheet in sheets.values())
     return table
 
 
@@ -52,7 +51,6 @@ def read_spreadsheet_grids(data: bytes, name: str) -> list[Table]:
     for sheet in sheets:
         grid = Table.untitled(name, sheet.apply(to_text), range(1, len(sheet) + 1))
         _note_rounded(grid, sheet)
-        grid.sheets = len(sheets)
         grids.append(grid)
     return grids
 

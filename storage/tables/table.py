@@ -77,7 +77,6 @@ class Table:
         missing: By column position, the code of each cell that is blank because the file declares that code missing.
         rounded: By column position, the lines on which a workbook stored as a number what is too long for one.
         read_as_format_1: See `as_format_1`.
-        sheets: How many sheets of the table's workbook have something on them.
     """
 
     def __init__(
@@ -101,7 +100,6 @@ class Table:
         self.missing: dict[int, pd.Series] = {}
         self.rounded: dict[int, Ints] = {}
         self.read_as_format_1 = False
-        self.sheets = 1
 
     @classmethod
     def from_frame(cls, name: str, frame: pd.DataFrame, labels: dict[int, ValueLabels] | None = None) -> Self:

@@ -16,7 +16,9 @@ from fieldwave.storage.ledger.entries import FileRead, FileReread
 from fieldwave.storage.packed import CLUTTER
 from fieldwave.storage.people import identities
 from fieldwave.storage.tables.readers import read_table
+from fieldwave.storage.tables.table import Table
 from fieldwave.storage.tables.writers import undefused
+from fieldwave.study.recordable import Screen
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Wave
 from fieldwave.tasks.audit.findings import Made, Remark, fault, guarded, wave_of
@@ -73,7 +75,7 @@ def _check_lists(session: Session, wave: Wave) -> Iterator[Remark]:
     ever_written = {name for entry in wave.writings for name in entry.body.files}
     present = {f"send/{path.name}" for path in place.glob("send/*") if not CLUTTER.search(path.name)}
     for name in sorted(present - ever_written):
-        yield fault("lists", wave.number, f"{name} was not written by the export.")
+        yield fault("lists", wave.number, f"{Screen(session).file_name(name)} was not written by the export.")
     for name in wave.lists.files:
         if not (place / name).exists():
             yield Finding("lists", "warning", wave.number, f"{name} is no longer in the outbox, so it was not checked.")
@@ -153,7 +155,7 @@ def _check_outcomes(session: Session, entry: Entry[FileRead]) -> Iterator[Remark
 
 
 def _outcome_differences(
-    session: Session, file: Entry[FileRead], entry: Entry[FileRead | FileReread], data: bytes
+    session: Session, file: Entry[FileRead], entry: Entry[FileRead | FileReread], data: bytes | Table
 ) -> Iterator[Finding]:
     """Read the file as `entry` did, against the ledger as it stood."""
     name = file.body.name

@@ -8,7 +8,7 @@ import pandas as pd
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.ledger.chain import TABLES, Rows
 from fieldwave.storage.ledger.entries import Stratum
-from fieldwave.storage.people import columns, contacts, identities, rounding
+from fieldwave.storage.people import contacts, identities, names, rounding
 from fieldwave.storage.people.phones import UNKNOWN_COUNTRY
 from fieldwave.storage.tables.table import Table
 from fieldwave.study.contacts import ContactHistory, Tagged
@@ -273,9 +273,15 @@ class RosterDiff:
         self._set_aside(returning, "again", cause, "Restore their id, or remove the row.")
 
     def _names(self, units: Ints) -> pd.Series:
-        names = pd.Series([""] * len(units), dtype="str")
+        """One spelling of each unit's name, or "" if it has none."""
+        titles = names.titles(self.table)
         here = self.present[units]
-        names[here] = columns.names(self.table.keep(self.row[units[here]])).to_numpy()
+        parts = [(np.flatnonzero(here), self.table.keep(self.row[units[here]]))]
         if not here.all():
-            names[~here] = columns.names(self.earlier.keep(units[~here])).to_numpy()
-        return names
+            parts.append((np.flatnonzero(~here), self.earlier.keep(units[~here])))
+        found = pd.Series([""] * len(units), dtype="str")
+        for places, table in parts:
+            spellings = names.spellings(table, [title for title in titles if title in table])
+            first = spellings[~spellings.index.duplicated()]
+            found[places[first.index]] = first.to_numpy()
+        return found

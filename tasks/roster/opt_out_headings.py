@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.methods.arrays import Bools
-from fieldwave.storage.people import columns, contacts, identities, phones
+from fieldwave.storage.people import columns, contacts, identities, names, phones
 from fieldwave.storage.people.identities import among
 from fieldwave.storage.people.opt_out_files import OPTING_OUT
 from fieldwave.storage.people.typed_text import pieces
@@ -71,15 +71,15 @@ def _row(cells: list[pd.Series], row: int) -> pd.Series:
 
 
 def _words(texts: pd.Series) -> list[str]:
-    return " ".join(columns.folded(texts.str.replace(r"[#/*]", " ", regex=True))).split()
+    return " ".join(names.folded(texts)).split()
 
 
 def _is_title(text: str, known: Known) -> bool:
-    if not text or known.is_id_title(text) or text in known.people or columns.is_name(text):
+    if not text or known.is_id_title(text) or text in known.people:
         return bool(text)
     words = _words(pd.Series([text], dtype="str"))
-    is_plain = all(is_of_contacts(word) or _FILLER.fullmatch(word) for word in words)
-    return is_plain and is_of_contacts(text) and not OPTING_OUT.search(text)
+    is_plain = all(is_of_contacts(word) or names.is_title(word) or _FILLER.fullmatch(word) for word in words)
+    return is_plain and (is_of_contacts(text) or names.is_title(text)) and not OPTING_OUT.search(text)
 
 
 def _is_heading_word(word: str, known: Known) -> bool:

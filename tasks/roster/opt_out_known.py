@@ -8,7 +8,7 @@ import pandas as pd
 
 from fieldwave.methods.arrays import Bools
 from fieldwave.storage.ledger.entries import Erased
-from fieldwave.storage.people import columns, contacts, identities
+from fieldwave.storage.people import columns, contacts, identities, names
 from fieldwave.storage.people.identities import among
 from fieldwave.storage.tables.table import Table, plain
 from fieldwave.study.contacts import BARRED, NO_CONTACT, ContactHistory, Tagged
@@ -60,7 +60,7 @@ class Known:
 
     @cached_property
     def names(self) -> pd.Series:
-        return columns.names(self.people)
+        return names.spellings(self.people, names.titles(self.people))
 
     def has_name_word(self, words: list[str]) -> bool:
         either = "|".join(re.escape(word) for word in words if len(word) > 2)

@@ -181,4 +181,5 @@ class Match:
             return names
         names = pd.concat([names, names.str.replace(r"^(\S+) (.*)$", r"\2 \1", regex=True)])
         ours = self.known.names
-        return names[among(names, ours[~barred]) & ~among(names, ours[barred])]
+        is_barred = barred[ours.index]
+        return names[among(names, ours[~is_barred]) & ~among(names, ours[is_barred])]

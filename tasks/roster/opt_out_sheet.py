@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fieldwave.methods.arrays import Bools, Ints
-from fieldwave.storage.people import columns, contacts, emails, identities, phones
+from fieldwave.storage.people import columns, contacts, emails, identities, names, phones
 from fieldwave.storage.people.identities import among
 from fieldwave.storage.people.mentions import REDACTED
 from fieldwave.storage.people.typed_text import pieces, plainly_typed
@@ -142,6 +142,7 @@ class Sheet:
         """What may be a full name, by row. Under titles it is in the columns of names, and otherwise anywhere."""
         titled = Table(self.table.name, self._titles, pd.concat(self._cells, axis=1), self.table.lines)
         loose = self.parts[~self.under_title | self.in_id_column]
-        bare = columns.folded(loose.str.replace(r"\S*[@\d]\S*|\(.*\)|\b(?:and|&)\b", " ", regex=True))
-        names = pd.concat([columns.names(titled)[self._header_row + 1 :], bare.set_axis(self.row[loose.index])])
-        return names[names.str.contains(" ", regex=False)]
+        bare = names.folded(loose.str.replace(r"\S*[@\d]\S*|\(.*\)|\b(?:and|&)\b", " ", regex=True))
+        under_titles = names.spellings(titled, list(filter(names.is_title, dict.fromkeys(titled.header))))
+        found = pd.concat([under_titles, bare.set_axis(self.row[loose.index])])
+        return found[names.are_whole(found)]

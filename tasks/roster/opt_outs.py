@@ -21,6 +21,7 @@ from fieldwave.storage.ledger.entries import Body, Erased, Mended, OptOutsRead, 
 from fieldwave.storage.people.opt_out_files import is_plainly_named, opt_out_files
 from fieldwave.storage.tables.grids import read_grids
 from fieldwave.study.contacts import BARRED, Tagged
+from fieldwave.study.recordable import Screen
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing
 from fieldwave.tasks.roster import sharing
@@ -37,6 +38,7 @@ class OptOuts:
         self.session = session
         self.holds: list[InputError] = []
         self._confirmed: list[Held] | None = None
+        self._screen = Screen(session)
         self._files = {path: read_bytes(path) for path in opt_out_files(session.folder, session.design.roster)}
         ledger = session.ledger
         causes: list[type[Body]] = [RosterRead, Erased, Mended]
@@ -111,11 +113,12 @@ class OptOuts:
 
     def _name(self, path: Path) -> str:
         root = self.session.folder.root
-        return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+        name = path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+        return self._screen.file_name(name) if self._renaming(path) else name
 
     def _renaming(self, path: Path) -> str:
         """What to say of a file that may have been taken for an opt-out list by mistake."""
-        declared = path == self.session.folder.root / self.session.design.roster.opt_out_file
+        declared = path == self.session.folder.root / (self.session.design.roster.opt_outs or "")
         return "" if declared or is_plainly_named(path) else " If it is no list of opt-outs, rename it."
 
     def _judge(self, matches: list[Match], barred: Bools) -> Iterator[Tagged]:

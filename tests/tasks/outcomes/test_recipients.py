@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 
 BY_PHONE = {"match": "phone", "kind": "phone"}
 TIMED = BY_PHONE | {"time": "at"}
+LENT = {"match": "phone"}  # with no contact columns: handsets that the study lends out
 PANEL = {"cluster": "home", "repeat": {}}
 
 
@@ -89,17 +90,17 @@ def test_a_shared_id_that_a_spreadsheet_has_changed_still_reaches_every_member(f
 
 
 def test_the_row_goes_to_the_one_of_an_addresss_units_that_was_listed(field):
-    roster = people(24, phone=[f"+9198765{number // 2:05d}" for number in range(24)], asked=["yes", "no"] * 12)
-    study = field(units=roster, roster={"eligible": {"asked": "yes"}}, waves={"count": 1, "size": 12}, export=BY_PHONE)
+    roster = people(24, phone=[f"+9198765{number // 2:05d}" for number in range(24)])
+    study = field(units=roster, roster={"shared": "person"}, waves={"count": 1, "size": 12}, export=BY_PHONE)
     study.run()
     study.drop("1.csv", calls(study, 1, outcome=[0, 1] * 6))
     study.run()
     assert (study.counts(), study.study.files[0].body.strays) == ((12, 0, 0), 0)
 
 
-@pytest.mark.parametrize("export", [BY_PHONE, TIMED])
+@pytest.mark.parametrize("export", [LENT, LENT | {"time": "at"}])
 def test_a_phone_that_passes_to_another_household_is_each_ones_in_its_own_wave(field, export):
-    study = field(units=families(), roster=PANEL, waves={"count": 2, "size": 12}, export=export)
+    study = field(units=families(), roster=PANEL | {"contacts": []}, waves={"count": 2, "size": 12}, export=export)
 
     def log(wave, outcome):
         when = {"at": day(7 * wave, 1).isoformat()} if "time" in export else {"wave": wave}
@@ -120,7 +121,7 @@ def test_a_phone_that_passes_to_another_household_is_each_ones_in_its_own_wave(f
 
 
 def test_without_repeat_a_phone_that_was_listed_for_two_people_needs_its_wave(field):
-    study = field(units=24, roster={"shared": "separate"}, waves={"count": 2, "size": 12}, export=BY_PHONE)
+    study = field(units=24, roster={"contacts": []}, waves={"count": 2, "size": 12}, export=LENT)
     study.run()
     giver = study.listed(1).iloc[0]
     taker = next(iter(set(study.roster["id"]) - set(study.listed(1)["id"])))

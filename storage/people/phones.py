@@ -86,17 +86,20 @@ def readings(numbers: pd.Series) -> pd.DataFrame:
     national = digits.copy()
     for width in (1, 2, 3):
         rows = (country >= 10 ** (width - 1)) & (country < 10**width)
-        national[rows] = digits[rows].str[width:].str.lstrip("0")
+        national[rows] = digits[rows].str[width:]
 
     as_international = has_plus & (country > 0)
     as_national = ~as_international
-    length = national.str.len().to_numpy()
+    length = national.str.len().to_numpy()  # with any leading zero, which in Italy is part of the number
+    national = national.str.lstrip("0")
+    bare_length = national.str.len().to_numpy()
     could_lack_plus = ~has_plus & ~numbers.str.startswith("0").to_numpy()
     irregular = np.zeros(len(numbers), bool)
     for code in np.unique(country[country > 0]):
         plan = _plan(int(code))
         rows = country == code
-        as_international |= rows & could_lack_plus & np.isin(length, plan.lengths)
+        fits = np.isin(length, plan.lengths) | np.isin(bare_length, plan.lengths)
+        as_international |= rows & could_lack_plus & fits
         irregular |= rows & has_plus & (not plan.regular)
     found = [
         pd.DataFrame({"key": digits[as_national], "country": UNKNOWN_COUNTRY}),

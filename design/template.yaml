@@ -9,11 +9,13 @@ waves:
   size: 600                   # or one size for each wave: [1000, 600, 600, ...]
 
 roster:
-  file: roster.csv            # CSV, xlsx, Stata, Parquet or JSON lines; one row a person
+  file: roster.csv            # CSV, Excel, Stata, SPSS, R, Parquet or JSON; one row a person
   id: id
   # covariates: [age, region] # columns that predict the outcome make the intervals shorter
   # strata: [region]
   # eligible: {consent: yes}
+  # contacts: [email, phone]  # how people are reached; the first run says which columns it took
+  # shared: household         # or person: what rows that share an address or phone are
 
 outcome:                      # files in inbox/ have the id column and this one; a blank is missing
   column: outcome

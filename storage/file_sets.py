@@ -8,6 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from fieldwave.storage.files import read_bytes, sha256, write_bytes
 
+KEPT = "replaced"
+
 
 class _Listing(BaseModel, defer_build=True):
     fieldwave: str  # the version that wrote the files
@@ -33,11 +35,19 @@ class FileSet:
         for name in self._listing().files.keys() - files.keys():
             if self.unchanged(name) is not None:
                 (self.folder / name).unlink(missing_ok=True)
+        for name, data in files.items():
+            self._keep_if_foreign(name, data)
         hashes = {name: sha256(data) for name, data in files.items()}
         listing = _Listing(fieldwave=version("fieldwave"), files=hashes)
         write_bytes(self._listing_file, listing.model_dump_json(indent=1).encode())
         for name, data in files.items():
             write_bytes(self.folder / name, data)
+
+    def _keep_if_foreign(self, name: str, data: bytes) -> None:
+        """Someone's own or edited file is kept in a folder of its own."""
+        path = self.folder / name
+        if path.is_file() and self.unchanged(name) is None and (theirs := read_bytes(path)) != data:
+            write_bytes(self.folder / KEPT / f"{sha256(theirs)[:8]}-{path.name}", theirs, path.stat().st_mode & 0o777)
 
     def is_whole(self) -> bool:
         """Whether this version of fieldwave wrote the set, and none of its files is gone."""

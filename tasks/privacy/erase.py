@@ -52,6 +52,7 @@ def erase(folder: str | Path, person: str) -> Erasure:
             update_roster(session)
         except InputError:  # an erasure cannot wait for the roster to be mended
             session = Session(folder)
+            record_sure_opt_outs(session)
         people = Directory.of(session)
         units = units_of(session, people, person)
         _record(session, people, units)

@@ -32,3 +32,13 @@ def test_a_set_leaves_other_sets_and_other_folders_alone(tmp_path):
         (folder / ".report-files.json").write_text(text)
         FileSet(folder, "report").replace({"report.html": b"r"})
     assert {path.name for path in tmp_path.rglob("[!.]*.*")} == {"audit.html", "beside.csv", "report.html"}
+
+
+def test_an_edited_or_foreign_file_that_is_in_the_way_is_kept(tmp_path):
+    (tmp_path / "data.csv").write_text("mine")
+    files = FileSet(tmp_path, "report")
+    files.replace({"data.csv": b"1", "arms.csv": b"1", "report.html": b"1"})
+    (tmp_path / "arms.csv").write_text("edited")
+    files.replace({"data.csv": b"2", "arms.csv": b"2", "report.html": b"2"})
+    kept = {path.name[9:]: path.read_text() for path in (tmp_path / "replaced").iterdir()}
+    assert (kept, (tmp_path / "arms.csv").read_text()) == ({"data.csv": "mine", "arms.csv": "edited"}, "2")

@@ -21,6 +21,7 @@ from fieldwave.tasks.kinds import kind_of
 from fieldwave.tasks.notify import notify
 from fieldwave.tasks.outcomes.ingest import pull_outcomes, record_outcomes, validate_outcomes
 from fieldwave.tasks.privacy.erase import scrub_new_files
+from fieldwave.tasks.roster.update import opt_out_sources
 from fieldwave.tasks.waves.assign import assign_arms, draw_members, update_posteriors
 from fieldwave.tasks.waves.close import close_waves
 from fieldwave.tasks.waves.due import what_is_due
@@ -64,9 +65,9 @@ def _reconcile(session: Session) -> Run:
     notes = step(review_roster, session)
     require_clear_to_list(session.folder, session.study)
     if stalled := wait_for_clock(session):
-        return Run("waiting", stalled, notes + revise_lists(session), overdue=True)
+        return Run("waiting", stalled, notes + _revise(session), overdue=True)
     if unfinished := step(write_lists, session):
-        notes += revise_lists(session)
+        notes += _revise(session)
         return Run("issued", f"Finished an interrupted export: {unfinished[-1]}", notes, unfinished[-1])
     session.require_unedited()
     if arrivals := step(pull_outcomes, session, reveal):
@@ -76,7 +77,7 @@ def _reconcile(session: Session) -> Run:
         notes += step(scrub_new_files, session)
     closed = step(close_waves, session)
     notes += closed
-    notes += revise_lists(session)
+    notes += _revise(session)
     notes += consider_stopping(session)
 
     decision = what_is_due(session.study, session.now)
@@ -90,9 +91,16 @@ def _reconcile(session: Session) -> Run:
         propensities = step(update_posteriors, session, draft)
         notes += step(assign_arms, session, draft, propensities)
         path = step(write_lists, session)[-1]
+        notes.append(opt_out_sources(session))
         done = Run(
             "issued", f"Issued wave {draft.number}, of {headcount(session.study, draft.members)}: {path}", notes, path
         )
     if closed and kind_of(session.design).reports_every_wave:
         notes.append(f"This wave's report: {write_report(session)}")
     return done
+
+
+def _revise(session: Session) -> list[str]:
+    """Whoever hears of new lists also hears when someone must come off one."""
+    notes = revise_lists(session)
+    return notes + (notify(session.folder.root, "issued", "\n".join(notes), reveal, "revised") if notes else [])

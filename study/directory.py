@@ -9,6 +9,7 @@ from fieldwave.design.model import Design
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.people import columns, contacts, identities, names
 from fieldwave.storage.people.mentions import Identifiers, are_distinctive
+from fieldwave.storage.people.typed_text import pieces
 from fieldwave.storage.tables.table import Table
 from fieldwave.study.people import read_people
 from fieldwave.study.session import Session
@@ -100,13 +101,33 @@ class Directory:
         if self.design.roster.shared == "person":
             code = contacts.sameness(found["key"], found["country"].to_numpy())
             group = contacts.groups(found.index.to_numpy(), code, len(self.table))
-            return np.flatnonzero(group == group[row])
+            return self._named_alike(row, np.flatnonzero(group == group[row]))
         sharing = np.unique(found.index[contacts.among(found, found[found.index == row])])
         spellings = self.names[self.names.index.isin(sharing)]
         in_any_order = spellings[names.are_whole(spellings)].map(lambda name: " ".join(sorted(name.split())))
         called = in_any_order.astype(object).groupby(level=0).agg(frozenset).to_dict()
         namesakes = np.array([other for other in called if called[other] == called.get(row)], np.int64)
         return np.union1d([row], namesakes[self._contacts_agree(row, namesakes)]).astype(np.int64)
+
+    def _named_alike(self, row: int, rows: Ints) -> Ints:
+        """Without the rows whose name has no word in common with this row's, such as others at an adviser's mailbox."""
+        words = pieces(self.names[self.names.index.isin(rows)], " ")
+        if row not in words.index:
+            return rows
+        alike = words.index[words.isin(words[[row]])]
+        return np.setdiff1d(rows, words.index.difference(alike))
+
+    def namesakes(self, rows: Ints) -> Ints:
+        """The other rows that have the whole name of one of these."""
+        theirs = self.names[self.names.index.isin(rows)]
+        return np.setdiff1d(self.names.index[identities.among(self.names, theirs[names.are_whole(theirs)])], rows)
+
+    def rare_surnames(self, rows: Ints) -> frozenset[str]:
+        """The last words of these rows' names that no other row has. Alone in a text, such a word may be them."""
+        theirs = self.names.index.isin(rows)
+        whole = self.names[theirs][names.are_whole(self.names[theirs])]
+        last_words = {word for name in whole for word in name.split()[-1:] if len(word) > 3}
+        return frozenset(word for word in last_words if not _within(word, self.names[~theirs]))
 
     def _contacts_agree(self, row: int, others: Ints) -> Bools:
         """A parent and a child may have one name and one phone, but then differ in another column."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fieldwave.analysis.case import Case, Computed
 from fieldwave.analysis.screening import without_blank_waves
+from fieldwave.design.messages import those_that_apply
 from fieldwave.methods.arrays import ratio
 from fieldwave.methods.inference.attrition import Bounds, lee_bounds, missing_unequally
 from fieldwave.reports import wording
@@ -37,6 +38,7 @@ class Participants(Computed):
     fields = ("flow", "attrition")
 
     flow: Flow | None  # of one of our own studies
+    later: list[str]  # what became of units after they were drawn, besides opting out
     attrition: pd.DataFrame | None  # if any outcome is missing
     observed: int
     unit: str
@@ -46,6 +48,7 @@ class Participants(Computed):
     def of(cls, case: Case) -> Self:
         return cls(
             flow=_flow(case.study) if case.study else None,
+            later=_later(case.study) if case.study else [],
             attrition=_attrition(case),
             observed=int(case.log.tally.totals.n.sum()),
             unit=case.about.unit,
@@ -63,6 +66,8 @@ class Participants(Computed):
         yield Heading("Participants")
         if self.flow:
             yield _stages(self.flow)
+        if self.later:
+            yield Note(" ".join(self.later))
         if self.attrition is None:
             yield Paragraph(f"All {self.observed:,} analysed {self.unit} have an outcome.")
             return
@@ -97,6 +102,19 @@ def _flow(study: Study) -> Flow:
     if withheld := sum(len(wave.lists.withheld) for wave in study.waves if wave.lists):
         flow["withheld"] = withheld
     return flow
+
+
+def _later(study: Study) -> list[str]:
+    standing = study.units["standing"]
+    drawn = study.times_listed > 0
+    withdrew = int((drawn & (standing == Standing.NO_CONSENT)).sum())
+    erased = int((standing == Standing.ERASED).sum())
+    erased_undrawn = int((~drawn & (standing == Standing.ERASED)).sum())
+    cases = [
+        (withdrew, f"Units that withdrew consent on the roster after being drawn: {withdrew:,}."),
+        (erased, f"Units that were erased: {erased:,}. The {erased_undrawn:,} of them never drawn count as opted out."),
+    ]
+    return those_that_apply(cases)
 
 
 def _stages(flow: Flow) -> Stages:

@@ -81,6 +81,7 @@ class Sweep:
     lasting: list[str] = field(default_factory=list)  # the ledger, if it does
     unsearched: list[str] = field(default_factory=list)
     unsure: list[str] = field(default_factory=list)  # they have what may be someone else's name, address or id
+    namesakes: list[str] = field(default_factory=list)  # the ids of the other rows that have their name
 
     def account(self, ids: int) -> Phrase:
         """All but the files that are `left`. `ids` is how many the person had on the roster."""
@@ -95,13 +96,18 @@ class Sweep:
         ]
         if ids > 1:
             parts.append(f" The person was on the roster under {ids} ids.")
+        if self.namesakes:
+            others = ", ".join(self.namesakes[:NAMED_FILES])
+            parts.append(
+                f"\nThe roster has their name under another id too: {others}. If that is they, erase it as well."
+            )
         if self.deleted:
             parts.append(f" {deletions(self.deleted)}")
         if self.outdated:
             parts += ["\nDeleted until ", Command("report"), f" writes them again: {', '.join(self.outdated)}."]
         lists = {
-            "Others share their name or address and keep it, or a first name or short id could be anyone's. "
-            "Such a value stays in": self.unsure,
+            "These have a name, address or short id that is an erased person's but may be someone else's, so look "
+            "through them yourself": self.unsure,
             "Not searched, or only in part, so look through these yourself": self.unsearched,
             "The ledger's entries cannot be changed, and some name the person. So may its bundles, and Prefect's "
             "records of earlier runs. The ledger is": self.lasting,

@@ -17,7 +17,7 @@ PHONE_TITLE = re.compile(
     r"phon|fono|fone|^t[eé]l|tel\d*$|mobil|^mob|m[oó]vil|cell|celular|handy|whatsapp|msisdn|sms|gsm|contact|portable"
     r"|simu|телефон|电话|手机|電話|फ़?ोन|मोबाइल|هاتف"
 )
-_SOMEONE_ELSES = re.compile(r"manager|supervis|referr|casework|agent|staff|interviewer|enumerator|caller|emergency")
+SOMEONE_ELSES = re.compile(r"manager|supervis|referr|casework|agent|staff|interviewer|enumerator|caller|emergency")
 _USUAL_TITLE = re.compile(r"(e-?mail(address)?|(tele|cell|mobile)?phone(number|no\.?)?|mobile(number|no\.?)?)\d?")
 _DIALLED = r"'?(\+|\(\d+\)|0\d+[ /-]\d|\d{3}-\d{3}-\d{4}$|\d{5} \d{5}$)"  # as only phone numbers are written
 
@@ -29,7 +29,7 @@ def inferred(table: Table) -> list[str]:
         filled = _filled(table.text_at(table.position(title)))
         if _channel(title, filled):
             crowded = len(filled) > CROWD * filled.nunique() and not _USUAL_TITLE.fullmatch(plain(title))
-            is_own[title] = not crowded and not _SOMEONE_ELSES.search(plain(title))
+            is_own[title] = not crowded and not SOMEONE_ELSES.search(plain(title))
     return [title for title in is_own if is_own[title] or not any(is_own.values())]
 
 

@@ -21,17 +21,23 @@ def keys(words: pd.Series) -> pd.Series:
     """One spelling for each of these `signed` words that is an address. The others are left out."""
     addresses = words[words.str.fullmatch(_SHAPE)]
     unusual = ~addresses.str.isascii() | addresses.str.contains("xn--", regex=False)
-    respelt = addresses[unusual].map(lambda raw: validated(raw) or raw).astype("str")
+    respelt = addresses[unusual].map(lambda raw: _validated(raw) or raw).astype("str")
     return pd.concat([addresses[~unusual], respelt]).str.lower()
 
 
-def validated(raw: str) -> str:
+def first_valid(cells: pd.Series) -> pd.Series:
+    """Each cell's first valid address, or else a blank."""
+    addresses = signed(cells).map(_validated).astype("str")
+    addresses = addresses[addresses != ""]
+    return addresses[~addresses.index.duplicated()].reindex(cells.index, fill_value="")
+
+
+def _validated(raw: str) -> str:
     """The address in its normal form, or "" if it is not a valid one. It takes 50 µs."""
     from email_validator import EmailNotValidError, validate_email
 
-    address = raw.removeprefix("mailto:")
     try:
-        valid = validate_email(address, check_deliverability=False, allow_display_name=True, test_environment=True)
+        valid = validate_email(raw, check_deliverability=False, test_environment=True)
     except EmailNotValidError:
         return ""
     return valid.normalized

@@ -24,7 +24,7 @@ _BATCH = 100_000  # values that are held as Python objects at one time
 
 
 def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -> pd.Series:
-    """One spelling for each value; "" for an address or number that is not one.
+    """One spelling for each value. Of addresses or numbers it is the first in the cell, or "" if none is valid.
 
     Args:
         text: The values as they were typed.
@@ -41,12 +41,9 @@ def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -
     if kind == "email":
         ready |= text.str.fullmatch(emails.PLAIN)
     others = text[~ready]
-    distinct = others.unique().tolist()
-    if kind == "email":
-        spellings = {raw: emails.validated(raw) for raw in distinct}
-    else:
-        spellings = {raw: phones.international(raw, region) for raw in distinct}
-    respelt = others.map(spellings).astype("str")
+    distinct = pd.Series(others.unique(), dtype="str")
+    spelt = emails.first_valid(distinct) if kind == "email" else phones.international(distinct, region)
+    respelt = others.map(spelt.set_axis(distinct)).astype("str")
     return text.where(ready, respelt).str.lower()
 
 

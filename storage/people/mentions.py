@@ -186,6 +186,15 @@ class Mentions:
         spans = self._all_spans(text) if len(text) > _LONGEST else self.spans(text)
         return replaced(text, list(spans), by)
 
+    def redacted_between_cells(self, text: str) -> str:
+        """Like `redacted`, for a file that may be a table: a name that is split over two cells leaves two."""
+        spans = [
+            (start + part.start(), start + part.end())
+            for start, end in self._all_spans(text)
+            for part in re.finditer(r"(?:, |[^,;|\t])+", text[start:end])
+        ]
+        return replaced(text, spans, REDACTED)
+
     def redactions(self, cells: pd.Series, by: str = REDACTED) -> pd.Series:
         """The new text of each cell that has a mention."""
         if not self.sought:

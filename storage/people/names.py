@@ -25,7 +25,8 @@ _NOT_THEIRS = re.compile(
 )
 _STREET = re.compile(r"addr|adres|street|stra(ss|ß)e|direcci[oó]n|endere[cç]o")
 _CAPITALISED = r"[A-ZÀ-Þ][^\s\d@]+( [^\s\d@]+){0,2} [A-ZÀ-Þ][^\s\d@]+"
-_HONORIFIC = r"^(mr|mrs|ms|miss|dr|prof|rev|herr|frau|mme|sr|sra|shri|smt) | (jr|sr|ii|iii|phd)$"
+_HONORIFIC = r"(?i)^(mr|mrs|ms|miss|dr|prof|rev|herr|frau|mme|sr|sra|shri|smt)\.? | (jr|sr|ii|iii|phd)\.?$"
+_SPELT_OUT = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "ß": "ss"})
 
 
 def folded(text: pd.Series) -> pd.Series:
@@ -70,7 +71,10 @@ def _looks_like_names(cells: pd.Series) -> bool:
 
 
 def spellings(table: Table, columns: list[str]) -> pd.Series:
-    """Each row's name, `folded`, by row. One of three words or more is also given by its first and last."""
+    """Each row's name, `folded`, by row. One of three words or more is also given by its first and last.
+
+    One with an umlaut is also given with that spelt out.
+    """
     parts = {title: place for title in columns if (place := _part(title)) is not None}
     wholes = [title for title in columns if title not in parts]
     if wholes and len(set(parts.values()) - {1}) == 1:  # "name" beside "surname" is the other part
@@ -83,10 +87,12 @@ def spellings(table: Table, columns: list[str]) -> pd.Series:
             first = first + " " + other
         written.append(first)
     names = pd.concat([pd.Series(dtype="str"), *written])
-    names = folded(_replaced(names, r"^([^,]+),(.+)$", r"\2 \1"))
-    names = _replaced(names, _HONORIFIC, "")
-    long = names[names.str.contains(" .* ") & ~names.str.contains(f"[{SYLLABLES}]")]
-    names = pd.concat([names, _replaced(long, " .* ", " ")])
+    names = _replaced(names, r"^([^,]+),(.+)$", r"\2 \1")
+    with_umlauts = names[names.str.contains("[äöüÄÖÜß]")]
+    names = pd.concat([names, with_umlauts.str.lower().str.translate(_SPELT_OUT).astype("str")])
+    names = _replaced(names.str.strip(), _HONORIFIC, "")
+    long = names[names.str.contains(r"\S\s+\S+\s+\S") & ~names.str.contains(f"[{SYLLABLES}]")]
+    names = folded(pd.concat([names, _replaced(long, r"\s.*\s", " ")]))
     return names[names != ""]
 
 

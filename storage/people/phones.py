@@ -21,8 +21,11 @@ from fieldwave.storage.people.typed_text import pieces, plainly_typed
 FEWEST_DIGITS = 7
 MOST_DIGITS = 15
 UNKNOWN_COUNTRY = 0
+_MOST_GROUPS = 30
 
 DATE_OR_TIME = r"\b\d{4}[-/.][01]\d[-/.][0-3]\d(T|\b)|\b[0-3]?\d[-/.][0-3]?\d[-/.](19|20)\d\d\b|\d\d?:\d\d(:[\d.]+)?"
+MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
+DATE = rf"{DATE_OR_TIME}|(?i:\b\d\d?(st|nd|rd|th|\.)? {MONTH}( 20\d\d)?|\b{MONTH} (\d\d?,? )?20\d\d)"
 ROUNDED = r"'?\+?\d([.,]\d+)?[eE]\+?\d\d"  # as a spreadsheet shows a long number
 _BARE = rf"\+?\d{{{FEWEST_DIGITS},{MOST_DIGITS}}}"
 _GROUPED = rf"\+?\(?(\d[ ()-]{{0,2}}){{{FEWEST_DIGITS},{2 * FEWEST_DIGITS - 1}}}"  # too few digits for two numbers
@@ -31,7 +34,7 @@ _ISO_DATE = r"(19|20)\d\d-[01]\d-[0-3]\d([ T]\d\d:.*)?"
 _NO_NUMBER = "|".join(
     [
         r"[^\s,;]*@[^\s,;]*",
-        DATE_OR_TIME,
+        DATE,
         ROUNDED,
         r"^-?(0|[1-9]\d*)\.\d+$",
         r"(?i:(x|ext\.?) ?\d{1,5}\b)",
@@ -76,6 +79,21 @@ def _in_text(cells: pd.Series) -> pd.Series:
     for gap, parted in _BETWEEN_NUMBERS * 2:  # twice, since one number may have a neighbour on each side
         cells = cells.str.replace(gap, parted, regex=True)
     return pieces(cells, ";")
+
+
+def runs(cells: pd.Series) -> pd.Series:
+    """Like `written`, for each stretch of a cell's groups of digits. One after a country's code is not taken alone."""
+    index: list[int] = []
+    stretches = []
+    for row, cell in plainly_typed(cells).str.replace(DATE, ";", regex=True).items():
+        for stretch in re.findall(r"[+(]*\d[\d\s().:+-]*", cell):
+            groups = stretch.split()[:_MOST_GROUPS]
+            for start in range(len(groups)):
+                if not (start and re.fullmatch(r"\(?(\+|00)\d{1,3}\)?", groups[start - 1])):
+                    ends = [end for end in range(start + 1, len(groups) + 1) if re.search(r"\d", groups[end - 1])]
+                    stretches += [" ".join(groups[start:end]) for end in ends if re.search(r"\d", groups[start])]
+                    index += [row] * (len(stretches) - len(index))
+    return written(pd.Series(stretches, dtype="str")).rename(index.__getitem__)
 
 
 def readings(numbers: pd.Series) -> pd.DataFrame:
@@ -150,26 +168,37 @@ def _dialled_at_home(number: str) -> str:
 
 
 def are_real(numbers: pd.Series) -> Bools:
-    """Whether each `written` number, read as an international one, could be in use. It takes 50 µs a number."""
-    import phonenumbers
-
-    spellings = [international(number, None) for number in numbers]
-    return np.array([bool(each) and phonenumbers.is_valid_number(phonenumbers.parse(each)) for each in spellings], bool)
+    """Whether each `written` number, read as an international one, could be in use."""
+    return np.array([bool(_dialled(number, None)) for number in numbers], bool)
 
 
-def international(raw: str, region: str | None) -> str:
-    """The whole number as in +4915112345678, or "" if its country has no number of that length.
+def international(cells: pd.Series, region: str | None) -> pd.Series:
+    """Each cell's first number that could be in use, as in +4915112345678, or else "". It takes 50 µs a number.
 
     `region` is the country, such as "DE", of numbers that are written without a country's code.
     """
+    short = plainly_typed(cells[cells.str.fullmatch(r"[\d ()-]{4,8}")])  # as in the smallest countries
+    numbers = pd.concat([written(cells), short])
+    dialled = numbers.map(lambda number: _dialled(number, region)).astype("str")
+    dialled = dialled[dialled != ""]
+    return dialled[~dialled.index.duplicated()].reindex(cells.index, fill_value="")
+
+
+def _dialled(number: str, region: str | None) -> str:
+    """A number that is as long as its country's mobile ones counts too, as its range may be newer than the library."""
     import phonenumbers
 
-    with_plus = "+" + raw.lstrip("0")  # a spreadsheet drops the plus of an international number
-    for spelling in (raw, with_plus):
+    mobile = phonenumbers.PhoneNumberType.MOBILE
+    spellings = [number] if number.startswith(("+", "0")) else [number, f"+{number}"]  # a spreadsheet drops the plus
+    for spelling in spellings:
         try:
-            number = phonenumbers.parse(spelling, region)
+            parsed = phonenumbers.parse(spelling, region)
         except phonenumbers.NumberParseException:
             continue
-        if phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE:
-            return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+        length = phonenumbers.is_possible_number_for_type_with_reason(parsed, mobile)
+        at_home = region is None or parsed.country_code == phonenumbers.country_code_for_region(region)
+        fits = length == phonenumbers.ValidationResult.IS_POSSIBLE and not parsed.italian_leading_zero
+        by_length = fits and (spelling == number or at_home)
+        if by_length or phonenumbers.is_valid_number(parsed):
+            return phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.E164)
     return ""

@@ -90,6 +90,7 @@ def confirm(folder: str | Path, reason: str, now: datetime | None = None) -> Don
         >>> print(fieldwave.confirm("study", "One district has left the programme"))
         Confirmed: study/roster.csv has lost 2,000 of the 8,000 people who could still be drawn.
         Roster: 0 added, 6,000 available.
+        No column looks like email addresses or phone numbers. If one is, list it in roster.contacts.
     """
     with Session.for_writing(folder, now) as session:
         session.require_unedited()

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
+from pathlib import Path
 
 from fieldwave.design.errors import InputError
 from fieldwave.storage.connectors.inbox import Arrival, read_inbox
 from fieldwave.storage.files import read_bytes, sha256
 from fieldwave.storage.ledger.entries import Resumed
 from fieldwave.storage.ledger.witnesses import WaveMark
+from fieldwave.storage.tables.rewriting import thawed
+from fieldwave.storage.tables.writers import to_csv
 from fieldwave.study.evidence import draw_hash
 from fieldwave.study.session import Session
 from fieldwave.study.trial import Trial
 from fieldwave.tasks.manage.amendments import added_outcomes, require_compatible
-from fieldwave.tasks.outcomes.archive import read_added
+from fieldwave.tasks.outcomes.archive import FROZEN, read_added
 from fieldwave.tasks.outcomes.ingest import archive_name, enter_file, record_outcomes, unread
 from fieldwave.tasks.roster.read import read_roster
 from fieldwave.tasks.roster.update import read_all
@@ -85,12 +88,19 @@ def _unrecorded_files(session: Session) -> list[Arrival]:
     study = session.study
     known = {archive_name(file.body.name, file.body.sha256) for file in study.files}
     known |= {archive_name(arrival.name, sha256(arrival.data)) for arrival in arrivals}
-    archived = (
-        Arrival(f"archive/{path.name}", read_bytes(path), datetime.fromtimestamp(path.stat().st_mtime, UTC))
-        for path in session.folder.archive.glob("[0-9a-f]*")
-        if path.name not in known
-    )
+    paths = session.folder.archive.glob("[0-9a-f]*")
+    archived = (_from_archive(path) for path in paths if path.name.removesuffix(FROZEN) not in known)
     return sorted(chain(arrivals, unread(session, archived)), key=lambda arrival: arrival.exported)
+
+
+def _from_archive(path: Path) -> Arrival:
+    """The table that an erasure has kept of a file comes as text."""
+    name = f"archive/{path.name}"
+    data = read_bytes(path)
+    if name.endswith(FROZEN):
+        data = to_csv(thawed(data, name).as_text())
+        name += ".csv"
+    return Arrival(name, data, datetime.fromtimestamp(path.stat().st_mtime, UTC))
 
 
 def _draw(stage: Trial, mark: WaveMark) -> Trial | None:

@@ -147,6 +147,9 @@ def _notes(session: Session) -> Iterator[str]:
         available = headcount(study, pool_of(study))
         yield f"Available: {available}. The counts are of units, and the means are per {roster.noun}."
     yield from study.roster_warnings
+    for wave in study.open_waves:
+        if wave.lists and wave.lists.withheld:
+            yield f"Taken off wave {wave.number}'s lists: {counted(len(wave.lists.withheld), 'unit')}."
     yield from absent_columns(study)
     try:
         session.require_unedited()

@@ -1,5 +1,6 @@
 """Remove a person's identifying data from every file in the folder. Their outcomes stay, under a tag."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from fieldwave.tasks.waves.revise import revise_lists
 
 
 @validated
-def erase(folder: str | Path, person: str) -> Erasure:
+def erase(folder: str | Path, person: str, now: datetime | None = None) -> Erasure:
     """Remove one person's identifying data from the whole folder, and never invite them again.
 
     This rewrites the roster too, and cannot be undone. Their arm and outcome stay, under a keyed tag. If a file that
@@ -32,6 +33,7 @@ def erase(folder: str | Path, person: str) -> Erasure:
     Args:
         folder: The study's folder.
         person: Their id, email address or phone number.
+        now: Stands in for the clock. The ledger records it, so use it only on a copy of a study.
 
     Returns:
         A sentence, whose `rewritten`, `deleted` and `unsearched` list files. `remaining` lists those with a name or
@@ -45,24 +47,26 @@ def erase(folder: str | Path, person: str) -> Erasure:
         >>> fieldwave.erase("study", "member-42").rewritten
         ['roster.csv']
     """
-    with Session.for_writing(folder) as session:
+    with Session.for_writing(folder, now) as session:
         if not session.started:
             raise InputError(f"{folder} has not started.", "Remove the person from the roster, and delete private/.")
         try:
             update_roster(session)
         except InputError:  # an erasure cannot wait for the roster to be mended
-            session = Session(folder)
+            session = Session(folder, now)
             record_sure_opt_outs(session)
         people = Directory.of(session)
         units = units_of(session, people, person)
+        namesakes = people.table.text_at(0)[people.namesakes(units)].tolist()
         _record(session, people, units)
         sweep = Sweeper(session, people, anew=True).sweep()
+        sweep.namesakes = namesakes
         record_sure_opt_outs(session)  # of those who share the person's contacts
         revise_lists(session)
         if sweep.left:
             files = ", ".join(sweep.left)
             remedy = Phrase("Then run ", Command("erase"), " again to check.")
-            cause = f"\nThese still name the person, inside or in their own names, so edit or delete them: {files}."
+            cause = f"\nAn erased person is still in these, or in their names, so edit or delete them: {files}."
             raise InputError(Phrase(sweep.account(len(units)), cause), remedy)
         return Erasure.of(sweep, len(units))
 

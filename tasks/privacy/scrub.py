@@ -242,7 +242,7 @@ class Scrubber:
             (grid,) = read_grids(text.encode(errors="replace"), "table.csv")
             new = rewritten(text, grid, self.editor.in_other(grid), str)
         else:
-            new = self.editor.own.redacted(text)
+            new = self.editor.own.redacted_between_cells(text)
         result = self._checked(new.encode(codec, "surrogateescape"), path.name)
         broken = suffix_of(path.name) in (*JSON_FILES, ".ipynb") and _is_json(text) and not _is_json(new)
         if result.verdict == Verdict.LEFT or broken:

@@ -53,7 +53,7 @@ def identifiers_of(session: Session, people: Directory, units: Ints) -> Identifi
     study = session.study
     id_column = session.design.roster.id
     theirs = people.part(people.table.keep(units))
-    found = theirs.identifiers()
+    found = theirs.identifiers() | Identifiers(people.rare_surnames(units))
     ids = identities.normalised(theirs.table.text_at(0))
     waves = [wave for wave in study.waves if np.isin(study.assignments["unit"][wave.rows], units).any()]
     paths = [outbox.published(session.folder, wave.number) / outbox.LIST for wave in waves]

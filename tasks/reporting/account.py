@@ -1,6 +1,7 @@
 """What a report says about how the study was run."""
 
 from datetime import datetime
+from itertools import pairwise
 
 import pandas as pd
 
@@ -115,13 +116,21 @@ def warnings(study: Study, audit: Audit) -> list[str]:
 def changes(study: Study) -> pd.DataFrame | None:
     """A row for each amendment, correction and other departure from the plain course of the study."""
     rows = []
-    for entry in study.ledger.entries:
-        if change := _change(entry):
+    for before, entry in pairwise(study.ledger.entries):
+        if (change := _change(entry)) and not _is_another_id(before, entry):
             issued = sum(wave.entry.seq < entry.seq for wave in study.all_waves)
             reason = entry.body.reason if isinstance(entry.body, Change | ListsWritten) else ""
             date = study.clock.latest(entry)
             rows.append({"date": f"{date:%Y-%m-%d}", "after_wave": issued, "change": change, "reason": reason})
     return pd.DataFrame(rows) if rows else None
+
+
+def _is_another_id(before: Entry[Body], entry: Entry[Body]) -> bool:
+    """One erasure has an entry for each of the person's ids."""
+    first, second = before.body, entry.body
+    if not (isinstance(first, Erased) and isinstance(second, Erased)):
+        return False
+    return bool(first.contacts or first.names) and (first.contacts, first.names) == (second.contacts, second.names)
 
 
 def _change(entry: Entry[Body]) -> str | None:

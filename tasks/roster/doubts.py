@@ -41,8 +41,9 @@ def require_sharing_explained(diff: RosterDiff) -> None:
     roster = diff.design.roster
     if not diff.shared.any() or roster.shared in ("person", "separate"):
         return
-    lines = np.sort(diff.table.lines[diff.row[diff.shared]])
-    titles = " or ".join(f"'{title}'" for title in diff.file.contact_columns or [diff.design.match_column])
+    rows = np.sort(diff.row[diff.shared])
+    lines = diff.table.lines[rows]
+    titles = " or ".join(f"'{title}'" for title in diff.file.shared_columns(rows) or [diff.design.match_column])
     cause = f"{at_lines(diff.table.name, diff.table.word, lines)}: {titles} is shared with another row"
     if roster.cluster:
         cause += f", in another '{roster.cluster}'"

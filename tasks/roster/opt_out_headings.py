@@ -15,15 +15,17 @@ from fieldwave.storage.tables.headers import HEADER_LINES
 from fieldwave.storage.tables.table import plain
 from fieldwave.tasks.roster.opt_out_known import Known
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\b"
-DATE = rf"(?i){phones.DATE_OR_TIME}|\b\d\d?(st|nd|rd|th|\.)? {_MONTH}( 20\d\d)?|\b{_MONTH} (\d\d?,? )?20\d\d"
 BETWEEN_WORDS = r"""[\s,;|/()\[\]<>"'“”‘:#&]+"""
 _CONTACT_TITLE = re.compile(r"e-?mail|correo|courriel|^(address?e?|number|nummer|n[uú]m[eé]ro)s?$")
 _SUBJECT = re.compile(rf"{OPTING_OUT.pattern}|withdraw|refusal")
+_OF_WILLINGNESS = re.compile(
+    r"(?i)(\b|_)(ok|okay|may|can|allow\w*|willing|consent\w*|subscribed|active|opt\W?in)(\b|_)"
+)
+_OF_STATUS = re.compile(r"(?i)status|event|disposition|result")
 _FILLER = re.compile(
     r"opt(ed|ing|s)?|(opt)?outs?|unsubscri\w*|suppression|withdraw\w*|refusals?|dnc|do|not|no|call|text|mail|e|de"
     r"|list|requests?|people|who|as|of|on|at|to|or|and|the|for|from|updated|study|survey|first|last|full|home|work"
-    rf"|20\d\d|{_MONTH}"
+    rf"|20\d\d|{phones.MONTH}"
 )
 
 
@@ -48,7 +50,7 @@ def headings(cells: list[pd.Series], header_row: int, known: Known) -> Bools:
         found[:header_row] = [_has_no_entry(_row(cells, row), known) for row in range(header_row)]
         return np.asarray(found)
     for row in range(min(len(found), HEADER_LINES)):
-        words = _words(_row(cells, row).str.replace(DATE, " ", regex=True))
+        words = _words(_row(cells, row).str.replace(phones.DATE, " ", regex=True))
         is_title = _SUBJECT.search(" ".join(words)) and all(_is_heading_word(word, known) for word in words)
         if words and not is_title:
             break
@@ -66,6 +68,23 @@ def declining(cells: list[pd.Series], titles: list[str]) -> Bools:
     return np.asarray(says_no & np.all([each.isin(["0", ""]) for each in answers], axis=0))
 
 
+def seemingly_willing(cells: list[pd.Series], titles: list[str]) -> Bools:
+    """The rows that say yes to being contacted, or whose status is another where some rows' is an opt-out."""
+    found = np.zeros(len(cells[0]), bool)
+    for column, title in zip(cells, titles, strict=True):
+        if _OF_WILLINGNESS.search(title) and not _SUBJECT.search(title.lower()):
+            found |= (spelling.comparable(column) == "1").to_numpy()
+        if _OF_STATUS.search(title):
+            says_no = column.str.lower().str.contains(f"{_SUBJECT.pattern}|stop|refus|declin|complain|spam")
+            if says_no.any():
+                found |= (~says_no & (column != "") & (column != title)).to_numpy()
+    return found
+
+
+def is_someone_elses(title: str) -> bool:
+    return bool(columns.SOMEONE_ELSES.search(plain(title)) or re.search(r"(?i)(\b|_)by(\b|_)|reporter", title))
+
+
 def _row(cells: list[pd.Series], row: int) -> pd.Series:
     return pd.Series([column.iloc[row] for column in cells], dtype="str")
 
@@ -78,7 +97,10 @@ def _is_title(text: str, known: Known) -> bool:
     if not text or known.is_id_title(text) or text in known.people:
         return bool(text)
     words = _words(pd.Series([text], dtype="str"))
-    is_plain = all(is_of_contacts(word) or names.is_title(word) or _FILLER.fullmatch(word) for word in words)
+    ends_in_one = 0 < len(words) <= 3 and is_of_contacts(words[-1])  # as "farmer's phone" does
+    is_plain = ends_in_one or all(
+        is_of_contacts(word) or names.is_title(word) or _FILLER.fullmatch(word) for word in words
+    )
     return is_plain and (is_of_contacts(text) or names.is_title(text)) and not OPTING_OUT.search(text)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fieldwave.design.exchange import ROSTER_ID
 from fieldwave.methods.arrays import Bools
 from fieldwave.storage.ledger.entries import Erased
 from fieldwave.storage.people import columns, contacts, identities, names
@@ -33,7 +34,18 @@ class Known:
         self.ids = identities.loosened(self.exact_ids)
 
     def is_id_title(self, title: str) -> bool:
-        return plain(title).removesuffix("s") == plain(self.id_column).removesuffix("s")
+        """Whether it is the roster's title, a plain "id", or what the sending tool calls the id."""
+        design = self._study.design
+        titles = ["id", self.id_column]
+        titles += [title for title, source in design.lists.columns.items() if source in (ROSTER_ID, self.id_column)]
+        if not design.matches_by_address:
+            titles.append(design.export_id_column)
+        return plain(title).removesuffix("s") in [plain(each).removesuffix("s") for each in titles]
+
+    def id_columns(self, titles: list[str]) -> Bools:
+        """Beside a column with the roster's own title, any other id is another system's."""
+        exact = np.array([plain(title) == plain(self.id_column) for title in titles])
+        return exact if exact.any() else np.array(list(map(self.is_id_title, titles)))
 
     @cached_property
     def _sample(self) -> Table:
@@ -53,7 +65,7 @@ class Known:
         """Which loosely spelt words are built like the roster's ids, as "x203" is like "u17"."""
         lengths = self.sample_ids.str.len()
         length = words.str.len()
-        fits = (length <= lengths.max() + 2) | words.str.fullmatch(r"\d+")
+        fits = length <= lengths.max() + 2
         same_shape = among(_shape(words), _shape(self.sample_ids)) & fits
         long_code = length.isin(lengths[lengths >= _LONG_CODE].unique()) & words.str.contains(r"\d[a-z]|[a-z]\d")
         return np.asarray(same_shape | long_code, bool)

@@ -8,10 +8,12 @@ import pandas as pd
 from fieldwave.methods.arrays import Bools, Ints
 from fieldwave.storage.people import contacts, phones
 from fieldwave.storage.people.identities import among
+from fieldwave.study.contacts import Tagged
 from fieldwave.tasks.roster import sharing
 from fieldwave.tasks.roster.opt_out_known import Known
 from fieldwave.tasks.roster.opt_out_sheet import Sheet
 
+_ASIDE = 4  # digits beside a number, such as a year or a count
 _WORDING = {
     "torn": (
         "'{id}' and the address name different people",
@@ -58,6 +60,9 @@ class Match:
         on_roster = sharing.among(self.contacts, ever)
         by_contact = ever.unit[sharing.among(ever, self.contacts)]
         self._reaching = sheet.having(self.contacts.unit[on_roster])
+        within, self._has_more_digits = self._within_longer_runs()
+        by_contact = np.append(by_contact, ever.unit[sharing.among(ever, within)])
+        self._reaching |= sheet.having(within.unit)
         has_own = sheet.rows_with(self._reaching)
 
         ids = sheet.ids[~self._reaching[sheet.ids.index]]  # the groups of digits in a phone number are no ids
@@ -75,6 +80,34 @@ class Match:
         self._unreal = self._unreal_numbers()
         is_meant = sheet.has_address | ~sheet.under_title | sheet.in_contact_column | sheet.in_id_column
         self.strangers = sheet.rows_with(sheet.has_contact & is_meant & ~self._unreal) & ~self.named
+
+    def _within_longer_runs(self) -> tuple[Tagged, Bools]:
+        """Numbers of the roster's that stand whole beside other digits, as in "3. 0712 345 678 - 2 calls".
+
+        Returns them by part, and the parts whose other digits are enough for a further number.
+        """
+        sheet = self.sheet
+        parts = sheet.parts[~self._reaching & ~sheet.has_address]
+        parts = parts[parts.str.contains(r"\d[.:]?\s+(?:-\s+)?[+(]*\d")]
+        numbers = sheet.numbers[sheet.numbers.index.isin(parts.index)]
+        parts = parts.drop(numbers.index[self._are_like_ours(numbers)].unique())
+        runs = phones.runs(parts)
+        found = self.known.tagged(phones.readings(runs.reset_index(drop=True)))
+        found = found.keep(sharing.among(found, self.known.history.ever))
+        used = runs.iloc[np.unique(found.unit)]
+        digits = parts.str.replace(phones.DATE, "", regex=True).str.count(r"\d")
+        spare = digits[used.index.unique()] - used.str.lstrip("+").str.len().groupby(level=0).sum()
+        return found._replace(unit=runs.index.to_numpy(np.int64)[found.unit]), sheet.having(spare.index[spare > _ASIDE])
+
+    def _are_like_ours(self, numbers: pd.Series) -> Bools:
+        """Whether each is as long as the roster's numbers, and of no other country than theirs."""
+        ours = self.known.sample_numbers
+        readings = phones.readings(numbers.reset_index(drop=True))
+        lengths = ours["key"].str.len().value_counts(normalize=True)
+        is_like = readings["key"].str.len().isin(lengths.index[lengths > 0.01])
+        has_plus = numbers.str.startswith("+").to_numpy()[readings.index] & (ours["country"] == 0).any()
+        is_like &= has_plus | readings["country"].isin([phones.UNKNOWN_COUNTRY, *ours["country"].unique()])
+        return np.isin(np.arange(len(numbers)), readings.index[is_like])
 
     def _torn_rows(self, ids: pd.Series, reached_ids: pd.Series, has_own: Bools) -> Bools:
         """Rows whose contact is on the roster, beside a number that is the id of someone whom no contact names.
@@ -120,13 +153,7 @@ class Match:
         ours = self.known.sample_numbers
         if ours.empty:  # then a number names nobody, unless it is meant as an id
             return sheet.having(np.intersect1d(self._unknown_ids.index, part[~numbers.str.startswith("+")]))
-        readings = phones.readings(numbers)
-        countries = ours["country"][ours["country"] > 0].value_counts().index[:3].tolist()
-        lengths = ours["key"].str.len().value_counts(normalize=True)
-        is_like_ours = readings["key"].str.len().isin(lengths.index[lengths > 0.01])
-        if (ours["country"] > 0).all():
-            is_like_ours &= readings["country"].isin([phones.UNKNOWN_COUNTRY, *countries])
-        others = numbers.drop(readings.index[is_like_ours].unique())
+        others = numbers[~self._are_like_ours(numbers)]
         international = others[others.str.startswith("+")]
         real = international.index[phones.are_real(international)]
         return sheet.having(part[others.index.difference(real)])
@@ -145,10 +172,9 @@ class Match:
         matters = (
             ~sheet.under_title | sheet.in_id_column | (sheet.in_contact_column & (shares_cell | ~self.named[sheet.row]))
         )
-        spoilt = matters & (sheet.broken | (self._unreal & ~sheet.having(unknown.index)))
-        filled = sheet.rows_with(sheet.parts.index)
+        spoilt = matters & (sheet.broken | self._has_more_digits | (self._unreal & ~sheet.having(unknown.index)))
         understood = self.named | self.strangers | has_unknown
-        unclear = (sheet.rows_with(spoilt) | (filled & ~understood)) & ~self._torn
+        unclear = (sheet.rows_with(spoilt) | (sheet.filled & ~understood)) & ~self._torn
         found = {
             "torn": (self._torn, None),
             "unclear": (unclear, None),

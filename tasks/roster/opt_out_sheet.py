@@ -23,6 +23,8 @@ class Sheet:
     """The entries of one sheet. A part is the text between commas or cells, and every field below is by part.
 
     Attributes:
+        filled: By row: whether it should name someone.
+        seemingly_willing: By row: whether it seems to be no opt-out. With `sure_only`, such rows are passed over.
         row: Each part's row.
         cell: A number for each part's cell.
         under_title: Whether the part's column has a title. The next two say of what.
@@ -33,7 +35,7 @@ class Sheet:
         bare_numbers: Ids that stand beside a contact without a title, and so may be anything.
     """
 
-    def __init__(self, table: Table, known: Known) -> None:
+    def __init__(self, table: Table, known: Known, *, sure_only: bool = False) -> None:
         self.table = table
         self.known = known
         cells = [plainly_typed(self._text(place)).str.strip() for place in range(len(table.header))]
@@ -43,7 +45,14 @@ class Sheet:
         passed_over = headings.declining(cells, self._titles)
         if not any(table.header):
             passed_over = passed_over | headings.headings(cells, header_row, known)
-        self._cells = [column.mask(passed_over | (column == REDACTED), "") for column in cells]
+        self.seemingly_willing = headings.seemingly_willing(cells, self._titles) & ~passed_over
+        if sure_only:
+            passed_over = passed_over | self.seemingly_willing
+        self._cells = [
+            column.mask(passed_over | (column == REDACTED) | headings.is_someone_elses(title), "")
+            for column, title in zip(cells, self._titles, strict=True)
+        ]
+        self.filled = np.any([(column != "") & (column != REDACTED) for column in cells], axis=0) & ~passed_over
 
         stacked = pd.concat(self._cells, ignore_index=True)
         parts = pieces(stacked[stacked != ""], _BETWEEN_ENTRIES)
@@ -51,7 +60,7 @@ class Sheet:
         column, self.row = np.divmod(self.cell, len(table))
         self.parts = parts.reset_index(drop=True)
         self.under_title = np.array(list(map(bool, self._titles)))[column] & (self.row > header_row)
-        self.in_id_column = self.under_title & np.array(list(map(known.is_id_title, self._titles)))[column]
+        self.in_id_column = self.under_title & known.id_columns(self._titles)[column]
         self.in_contact_column = self.under_title & np.array(list(map(headings.is_of_contacts, self._titles)))[column]
 
         signed = emails.signed(self.parts)
@@ -91,7 +100,7 @@ class Sheet:
     def _words(self) -> pd.Series:
         """The words that are no date and no address, by part. A part that is an id as a whole is one word."""
         is_id = among(identities.loosened(self.parts), self.known.ids)
-        others = self.parts[~is_id].str.replace(headings.DATE, " ", regex=True)
+        others = self.parts[~is_id].str.replace(phones.DATE, " ", regex=True)
         words = pieces(others, headings.BETWEEN_WORDS).str.replace(r"([A-Za-z].*\d)[.!]$", r"\1", regex=True)
         return pd.concat([self.parts[is_id], words[~words.str.contains("@", regex=False)]]).sort_index(kind="stable")
 

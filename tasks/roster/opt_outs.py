@@ -46,6 +46,10 @@ class OptOuts:
         self._fingerprint = sha256(json.dumps(state).encode())
 
     @property
+    def names(self) -> list[str]:
+        return list(map(self._name, self._files))
+
+    @property
     def are_recorded(self) -> bool:
         readings = self.session.ledger.of(OptOutsRead)
         if readings:
@@ -94,7 +98,7 @@ class OptOuts:
         except InputError as error:
             self.holds.append(error.in_context(after=self._renaming(path)))
             return []
-        matches = [Match(sheet, known) for sheet in sheets]
+        matches = [self._match(sheet) for sheet in sheets]
         standing = self.session.study.units["standing"]
         newly = sum(int((standing[match.units] < Standing.OPTED_OUT).sum()) for match in matches)
         most = few(len(standing)) if self._renaming(path) else len(standing) / 2
@@ -103,6 +107,20 @@ class OptOuts:
         cause = f"{self._name(path)} is read as a list of opt-outs, and would bar {newly:,} people for good."
         remedy = Phrase("If they have all opted out, run ", CONFIRM, ".", self._renaming(path))
         return matches if self._passes(Held(cause, remedy)) else []
+
+    def _match(self, sheet: Sheet) -> Match:
+        """Rows that seem to be no opt-outs bar nobody until someone confirms them."""
+        whole = Match(sheet, sheet.known)
+        if not sheet.seemingly_willing.any():
+            return whole
+        table = sheet.table
+        sure = Match(Sheet(table, sheet.known, sure_only=True), sheet.known)
+        standing = self.session.study.units["standing"][np.setdiff1d(whole.units, sure.units)]
+        if (standing >= Standing.OPTED_OUT).all():
+            return sure
+        place = at_lines(table.name, table.word, table.lines[sheet.seemingly_willing])
+        remedy = Phrase("Remove such rows. If they are opt-outs too, run ", CONFIRM, ".")
+        return whole if self._passes(Held(f"{place}: by its other cells, this is no opt-out.", remedy)) else sure
 
     def _passes(self, doubt: Held) -> bool:
         if self._confirmed is None:

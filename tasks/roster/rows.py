@@ -87,6 +87,12 @@ class RosterRows:
         lines = [problem.lines for problem in self.problems if problem.flaw in flaws]
         return np.isin(self.table.lines, np.concatenate([np.empty(0, np.int64), *lines]))
 
+    def shared_columns(self, rows: Ints) -> list[str]:
+        """The contact columns in which these rows have what another of them has too."""
+        theirs = self.contacts[self.contacts.index.isin(rows)].reset_index().drop_duplicates(["index", "key"])
+        repeated = theirs["key"][theirs["key"].duplicated()]
+        return [column for column, found in self._found.items() if identities.among(found["key"], repeated).any()]
+
     def _eligible(self) -> Bools:
         """A row whose number cannot be read is not eligible, and is set aside."""
         conditions = self.design.roster.eligible

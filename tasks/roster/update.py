@@ -3,10 +3,12 @@
 from contextlib import suppress
 
 from fieldwave.design.errors import Held, InputError
+from fieldwave.design.messages import counted
 from fieldwave.storage.ledger.entries import Confirmed
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Study
 from fieldwave.tasks.kinds import kind_of
+from fieldwave.tasks.roster.newer_copies import require_newest
 from fieldwave.tasks.roster.opt_outs import OptOuts
 from fieldwave.tasks.roster.read import read_roster
 
@@ -40,9 +42,17 @@ def read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
     if opt_outs.holds:
         raise opt_outs.holds[0]
     study = session.study
+    require_newest(session)
     if changed and not study.all_waves:
         _require_enough(study)
     return ([_summary(before, study)] if changed else []) + _about_contacts(before, study)
+
+
+def opt_out_sources(session: Session) -> str:
+    """Said with each new list, so that a file that is not read gets noticed."""
+    if names := OptOuts(session).names:
+        return f"Opt-outs were read from {', '.join(names)}."
+    return "There is no file of opt-outs. Any go in opt-outs.csv, beside the roster."
 
 
 def _commit(session: Session) -> None:
@@ -89,11 +99,9 @@ def _require_enough(study: Study) -> None:
         needed = sizes[0]
     elif roster.repeat:
         before_any_return = sum(sizes[: roster.repeat.rest + 1])
-        needed = max(before_any_return, -(-needed // roster.repeat.max_contacts))
+        needed = max(min(before_any_return, needed), -(-needed // roster.repeat.max_contacts))
     if eligible < needed:
-        cause = (
-            f"{roster.file} has too few units: {eligible:,} eligible {roster.noun}s for {len(sizes)} waves that take "
-            f"{sum(sizes):,} (only the last may be short)."
-        )
+        waves = f"{counted(len(sizes), 'wave')} that take {sum(sizes):,} (only the last may be short)"
+        cause = f"{roster.file} has too few units: {eligible:,} eligible {roster.noun}s for {waves}."
         remedy = "Add rows, plan smaller or fewer waves, or set roster.top_ups: yes if more will come."
         raise InputError(" ".join([cause, *study.roster_warnings]), remedy)

@@ -14,8 +14,8 @@ from fieldwave.methods.draw.weights import TOTAL
 from fieldwave.storage.connectors import outbox
 from fieldwave.storage.ledger.chain import Entry, Ledger
 from fieldwave.storage.ledger.entries import WaveDrawn
-from fieldwave.storage.people import identities
-from fieldwave.storage.tables.table import Table
+from fieldwave.storage.people import emails, identities
+from fieldwave.storage.tables.table import Table, plain
 from fieldwave.storage.tables.writers import to_csv, to_xlsx
 from fieldwave.study.evidence import draw_hash
 from fieldwave.study.people import read_people
@@ -51,7 +51,11 @@ def list_files(session: Session, wave: Wave, design: Design, withheld: Ints, unl
     files = {outbox.LIST: to_csv(everyone if listed.all() else everyone[listed])}
     files |= {name: to_csv(frame) for name, frame in kind.more_lists(study, wave, everyone).items()}
 
-    upload = _upload_columns(design, table) if design.lists.columns else people
+    upload = (
+        _upload_columns(design, table, study.roster.contact_columns if study.roster else [])
+        if design.lists.columns
+        else people
+    )
     write = to_xlsx if design.lists.format == "xlsx" else to_csv
     sent = _rows_to_send(study, design, unit, np.flatnonzero(listed & ~np.isin(unit, withheld)))
     for each, rows in enumerate(rows_by(arm[sent], len(design.arms))):
@@ -70,7 +74,7 @@ def _rows_to_send(study: Study, design: Design, unit: Ints, rows: Ints) -> Ints:
     return rows
 
 
-def _upload_columns(design: Design, people: Table) -> pd.DataFrame:
+def _upload_columns(design: Design, people: Table, contact_columns: list[str]) -> pd.DataFrame:
     """The columns that the sending tool wants."""
     columns = {}
     for title, source in design.lists.columns.items():
@@ -78,8 +82,18 @@ def _upload_columns(design: Design, people: Table) -> pd.DataFrame:
         if design.export.kind == "phone" and source == design.match_column:  # diallers want one form
             dialled = identities.normalised(text, "phone", design.export.region)
             text = dialled.mask(dialled == "", text)
+        elif plain(source) in map(plain, contact_columns):
+            text = _bare_contacts(text)
         columns[title] = text
     return pd.DataFrame(columns)
+
+
+def _bare_contacts(cells: pd.Series) -> pd.Series:
+    """One address without the words around it, and a number without the ".0" that a statistical package gave it."""
+    wordy = cells.str.contains("@", regex=False) & ~cells.str.fullmatch(emails.PLAIN)
+    first = emails.first_valid(cells[wordy])
+    cells = cells.mask(cells.index.isin(first.index[first != ""]), first)
+    return cells.str.replace(r"^(\d{7,})\.0+$", r"\1", regex=True).astype("str")
 
 
 def _arm_file(design: Design, arm: int) -> str:

@@ -53,7 +53,11 @@ def _revise(session: Session, wave: Wave, lists: ListsWritten) -> list[str]:
         reader=READER,
     )
     names = session.folder.private / f"taken-off-wave-{wave.number:03d}.csv"
-    write_bytes(names, to_csv(read_people(session, np.setdiff1d(withheld, erased)).as_text()), mode=0o600)
+    named = np.setdiff1d(withheld, erased)
+    if layout.matches_by_address:  # a relative's call to the same phone stays on the list
+        address = study.units["address"]
+        named = named[~np.isin(address[named], address[np.setdiff1d(unit, withheld)])]
+    write_bytes(names, to_csv(read_people(session, named).as_text()), mode=0o600)
     if body != lists:
         session.append(body)
         session.commit()
@@ -66,7 +70,7 @@ def _revise(session: Session, wave: Wave, lists: ListsWritten) -> list[str]:
             _replace(place / name, files[name])
         elif name not in kept:
             (place / name).unlink()
-    return [_note(session, wave, len(withheld) - len(erased), names)]
+    return [_note(session, wave, len(named), names)] if len(named) else []
 
 
 def _staged_at(wave: Wave) -> int:

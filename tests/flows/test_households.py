@@ -63,6 +63,7 @@ def test_rest_and_the_most_contacts_hold_for_a_cluster_whose_members_all_change(
         homes.append(set(study.listed(wave)["home"]))
         study.respond(wave)
         study.set_roster(people(30, start=100 * wave, home=np.arange(30)))
+        fieldwave.confirm(study.root, "Everyone has been replaced")
     study.edit(waves={"count": 5, "size": 15})
     fieldwave.amend(study.root, "one more wave")
     assert "the roster is used up" in study.run().message

@@ -47,6 +47,7 @@ def test_yaml_examples_are_valid():
     base = (
         blocks("README.md", "yaml")[0]
         .replace("personal]", "script-a, script-b, script-c]")
+        .replace("roster: {file: roster.csv, id: id}\n", "")
         .replace("size: 600", "size: 60")
     )
     for page in set(PAGES) - {"README.md"}:
@@ -54,7 +55,7 @@ def test_yaml_examples_are_valid():
 
 
 def test_every_field_of_a_ledger_entry_is_documented():
-    named = set(re.findall(r"`(\w+)`", PAGES["draw.md"]))
+    named = set(re.findall(r"`([\w-]+)`", PAGES["draw.md"]))
     assert {name for kind, body in BODIES.items() for name in (kind, *body.model_fields)} <= named
 
 

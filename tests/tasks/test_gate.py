@@ -73,6 +73,7 @@ def test_the_report_counts_them_and_keeps_them_in_their_arm(field):
     assert "private/taken-off-wave-001.csv" in note
     assert list(pd.read_csv(study.root / "private" / "taken-off-wave-001.csv")["email"]) == [person["email"]]
     assert study.run().notes == []
+    assert "Taken off wave 1's lists: 1 unit." in fieldwave.status(study.root).notes
     study.respond(1)
     flow = study.complete()["flow"]
     assert [flow[key] for key in ("opted_out", "opted_out_later", "withheld", "assigned")] == [1, 1, 1, 60]

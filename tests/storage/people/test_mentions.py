@@ -65,4 +65,4 @@ def test_a_long_text_is_searched_across_its_stretches(offset):
 )
 def test_a_rows_name_is_known_however_the_roster_keeps_it(row):
     table = Table.from_frame("roster", pd.DataFrame([row]))
-    assert set(names.spellings(table, names.titles(table))) == {"zoe muller"}
+    assert set(names.spellings(table, names.titles(table))) == {"zoe muller", "zoe mueller"}

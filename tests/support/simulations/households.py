@@ -1,6 +1,7 @@
 """Simulated studies of households. The product's own steps draw and analyse them, on a ledger that stays in memory."""
 
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +83,7 @@ class InMemory(Session):
     def __init__(self, design):
         self.now = datetime(2026, 3, 2, tzinfo=UTC)
         self.ledger = Ledger([])
+        self.labels = SimpleNamespace(restored=lambda covariate: covariate)
         self._study = Study(self.ledger)
         self.append(DesignSet(design=resolve(design, Defaults()), defaults=defaults_to_keep(design, Defaults())))
 

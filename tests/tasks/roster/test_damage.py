@@ -1,5 +1,8 @@
 """A few bad rows are set aside and named. A damaged roster is held until it is restored or confirmed."""
 
+import os
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -197,3 +200,39 @@ def test_an_amendment_that_sets_many_rows_aside_stands_and_waits_for_confirmatio
     study.step()
     assert study.listed(2)["phone"].is_unique
     assert not set(study.listed(1)["phone"]) & set(study.listed(2)["phone"])
+
+
+@pytest.mark.parametrize(
+    ("region", "cells"),
+    [
+        ("IN", {"9812340000.0": "+919812340000", "9876500003 (son)": "+919876500003", "987650000": None}),
+        ("KE", {"0722000112 / 0733000113": "+254722000112", "071234567890": None, "0722000120/21": None}),
+        ("NG", {"08031234570 MTN": "+2348031234570", "2348031234571": "+2348031234571", "0803123457": None}),
+    ],
+)
+def test_the_call_sheet_has_the_persons_own_number_or_none(field, region, cells):
+    export = {"match": "phone", "kind": "phone", "region": region}
+    units = people(12).drop(columns="email").assign(phone=[*cells, *people(9, 50)["phone"]])
+    study = field(units=units, waves={"count": 1, "size": 12}, export=export, lists={"preset": "twilio"})
+    study.step()
+    assert set(study.sent(1).iloc[:, 0]) == {*filter(None, cells.values()), *units["phone"][3:]}
+
+
+def test_an_upload_has_one_bare_address_for_each_person(field):
+    units = people(3).assign(email=["Ann <ann@example.org>", "b@example.org; c@example.org", "D@example.org"])
+    study = field(units=units, waves={"count": 1, "size": 3}, lists={"preset": "qualtrics"})
+    assert "There is no file of opt-outs" in str(study.step())
+    assert set(study.sent(1)["Email"]) == {"ann@example.org", "b@example.org", "D@example.org"}
+
+
+def test_a_newer_roster_that_was_saved_under_another_suffix_holds_the_lists_if_it_takes_anyone_off(field):
+    study = after_one_wave(field, units=people(200, consent="yes"), roster={"eligible": {"consent": "yes"}})
+    fieldwave.pause(study.root, "Floods")
+    os.utime(study.root / "roster.csv", (time.time() - 3600,) * 2)
+    study.roster.to_excel(study.root / "roster.xlsx", index=False)
+    assert study.step().action == "waiting"
+    waiting = study.roster.index[~study.roster["id"].isin(study.listed(1)["id"])][:2]
+    study.roster.loc[waiting, "consent"] = "no"
+    study.roster.to_excel(study.root / "roster.xlsx", index=False)
+    with pytest.raises(fieldwave.InputError, match=r"roster.xlsx is newer than roster.csv, and takes off 2 units"):
+        study.step()

@@ -31,7 +31,7 @@ def registered(field, files, units=None, **roster):
 
 
 def barred(study):
-    ids = pd.read_parquet(study.root / "private" / "people.parquet")["id"]
+    ids = pd.read_parquet(study.root / "private" / "people.parquet").iloc[:, 0]
     return set(ids[study.study.units["standing"] == Standing.OPTED_OUT])
 
 
@@ -55,6 +55,9 @@ LISTS = {
     "addresses on one line.csv": f"{A}; {B} {C}\n",
     "pasted.csv": f"Someone <{A.upper()}>\n\u202a+91 98765 00002\u202c\nmailto:{C}\n",
     "numbers with notes.csv": "+91 98765 00001 (said stop)\n098765-00002 on 2027-03-01 09:00\ntel: ९८७६५००००३\n",
+    "numbers beside digits.csv": "9876500001 10 Nov\n3. 98765 00002\n+91 98765 00003 - 2 calls\n",
+    "who reported it.csv": "Farmer phone,Reported by (phone)\n"
+    + "".join(f"987650000{n},9876500009\n" for n in (1, 2, 3)),
     "numbers without a plus.csv": "Telefon\n919876500001\n9876500002.0\n00919876500003\n",
     "numbered rows.csv": f"7,{A}\n8,{B}\n9,{C}\n",
     "other columns.csv": f"email,wave,ticket,by\n{A},4,123456789012,y\n{B},5,,x\n{C},6,,x\n",
@@ -87,12 +90,22 @@ def test_ids_with_letters_count_wherever_they_stand(field, content):
         "opt-outs (conflicted copy 2027-03-01).csv",
         "unsubscribed_members.csv",
         "do-not-call.csv",
+        "Don't call list.csv",
+        "withdrawals.csv",
         "opt-outs/march.csv",
+        "from the field/DNC.csv",
     ],
 )
 def test_a_file_is_found_by_its_name_beside_the_declared_one(field, name):
     content = workbook(All=[[B], [C]]) if name.endswith("xlsx") else f"{B}\n{C}\n"
-    assert barred(registered(field, {"no.csv": A, name: content, "~$opt-outs.xlsx": "x"}, opt_outs="no.csv")) == THREE
+    assert (
+        barred(
+            registered(
+                field, {"no.csv": A, name: content, "~$opt-outs.xlsx": "x", "opt-outs.do": "use x"}, opt_outs="no.csv"
+            )
+        )
+        == THREE
+    )
 
 
 def test_a_file_that_only_sounds_like_a_list_bars_many_people_only_if_confirmed(field):
@@ -116,7 +129,9 @@ def test_a_file_that_only_sounds_like_a_list_bars_many_people_only_if_confirmed(
         ("u01\nperson.2 @example.org\n", "line 2: it is not clear"),
         ("phone\n+919876500001\n9.19877E+11\n", "line 3: it is not clear"),
         ("+91 98765 0002\n", "line 1: it is not clear"),
-        ("+91 98765 00002 2 times\n", "line 1: it is not clear"),
+        ("+91 98765 00002 98765 0003\n", "line 1: it is not clear"),
+        (f"email,Status\n{A},Opted Out\n{B},Email Sent\n", "line 3: by its other cells, this is no opt-out"),
+        ("phone,OK to call\n9876500001,no\n9876500002,yes\n", "line 3: by its other cells, this is no opt-out"),
         ("u01, 987650002\n", "line 1: it is not clear"),
         ("u01 to u05\n", "line 1: it is not clear"),
         ("u01, Mrs Unknown, u03\n", "line 1: it is not clear"),
@@ -129,13 +144,13 @@ def test_a_file_that_only_sounds_like_a_list_bars_many_people_only_if_confirmed(
         ("id\nu01\nuO2\n", "line 3: no 'id' on the roster is spelt so"),
         (f"id,email\nu01,{A}\nu09,{B}\n", "line 3: 'id' and the address name different people"),
         ("name,email\nAna de Sousa,new@example.org\n", "line 2: someone on the roster has this name"),
-        ("u01, de Sousa Ana\nu02, Sousa Ana\nu03, ANA DE SOUSA\n", "line 3: someone on the roster has this name"),
+        ("u01, moved away\nu02, Sousa Ana\nu03, ANA DE SOUSA\n", "lines 2, 3: someone on the roster has this name"),
     ],
 )
 def test_a_line_that_is_not_understood_holds_the_lists(field, content, message):
     with pytest.raises(fieldwave.InputError, match=f"opt-outs.csv, {message}") as raised:
         registered(field, {"opt-outs.csv": content}, lettered().replace("Person Number30", "Ána de Sousa"))
-    assert raised.value.seen
+    assert raised.value.seen or "other cells" in message
     assert not any(word in str(raised.value) for word in ("Unknown", "Sousa", "example", "9876"))
 
 
@@ -269,3 +284,9 @@ def test_those_whose_code_says_that_they_withdrew_are_not_drawn(field, shared):
     study.step()
     assert (rows["status"] == 3).sum() == 100
     assert set(study.listed(1)["id"]) == set(rows["id"][rows["status"] != 3].astype(str))
+
+
+@pytest.mark.parametrize("content", ["ID\n1\n2\n3\n", "id,firm\n7,1\n8,2\n9,3\n"])
+def test_ids_stand_under_the_rosters_title_or_else_a_plain_one(field, content):
+    study = registered(field, {"opt-outs.csv": content}, people(40).rename(columns={"id": "firm"}), id="firm")
+    assert barred(study) == THREE

@@ -147,7 +147,7 @@ def require_recordable(session: Session, reason: str) -> None:
         raise InputError("Give a reason: it is printed in the report.")
     if spans := Screen(session).spans(reason):
         raise InputError(
-            "A reason is recorded for good, so it cannot hold an email address, a phone number, or anyone's name or id.",
+            "A reason is recorded for good, so it cannot hold an email address, a phone number, a name or an id.",
             "Say it without them.",
             seen=dict.fromkeys(reason[start:end] for start, end in spans),
         )

@@ -15,8 +15,8 @@ from tests.released import checks
 from tests.support.field import Field, cli, people
 from tests.support.traces import traces
 
-ZOE = {"id": "u-417", "name": "Zoé Müller", "email": "zoe.m@example.org", "phone": "6123 4567"}
-GONE = {"id": "u-418", "name": "Ines Okafor", "email": "ines@example.org", "phone": "6123 4568"}
+ZOE = {"id": "mx-417", "name": "Zoé Müller", "email": "zoe.m@example.org", "phone": "6123 4567"}
+GONE = {"id": "mx-418", "name": "Ines Okafor", "email": "ines@example.org", "phone": "6123 4568"}
 
 
 def roster(count=200, **columns):
@@ -37,8 +37,8 @@ def session(tmp_path_factory):
 @pytest.mark.parametrize(
     "reason",
     [
-        *["zoe muller complained", "Asked by Müller, Zoé", "U-417 rang", "Call 61234567", "See 00042.", "Ines Okafor"],
-        *["u-418 left", "Call 6123-4568", "asked by a@b.org", "rang +49 151 12345678", "555-123-4567 complained"],
+        *["zoe muller complained", "Asked by Müller, Zoé", "MX-417 rang", "Call 61234567", "See 00042.", "Ines Okafor"],
+        *["mx-418 left", "Call 6123-4568", "asked by a@b.org", "rang +49 151 12345678", "555-123-4567 complained"],
         *["(030) 123-4567", "030.1234.5678", "030/1234567", "030\u00a01234\u20135678", "123456789"],
     ],
 )
@@ -61,7 +61,7 @@ def test_dates_amounts_and_ordinary_words_name_nobody(session):
     ("name", "recorded"),
     [
         ("inbox/calls_ZoeMuller_2.csv.gz", "inbox/calls_*_2.csv.gz"),
-        ("inbox/corrections/u-417.csv", "inbox/corrections/*.csv"),
+        ("inbox/corrections/mx-417.csv", "inbox/corrections/*.csv"),
         ("source/drive/Okafor, Ines/a@example.org.xlsx", "source/drive/*/*.xlsx"),
         ("inbox/export_20270301090000 2027-03-01 0900.csv", "inbox/export_20270301090000 2027-03-01 0900.csv"),
     ],

@@ -143,8 +143,11 @@ def _enrol(session, village):
         fingerprint="",
         strata=strata[: village.stratum.max() + 1],
         added=len(unit),
-        unmatched=0,
-        unmatched_lines=[],
+        sha256="",
+        people="",
+        contact_columns=[],
+        needs_contact=False,
+        set_aside=[],
         codebook=CODEBOOK if roster.covariates else [],
     )
     columns = {"unit": unit, "tag": unit, "address": unit, "standing": 0 * unit}

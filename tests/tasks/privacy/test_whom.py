@@ -55,7 +55,7 @@ def test_a_household_keeps_its_phone_and_a_namesake_their_name(field):
     (study.root / "notes.txt").write_text(note := f"Call {rows['phone'][0]}")
     for _ in range(2):
         done = fieldwave.erase(study.root, "00000")
-        assert "Others share their name or address and keep it" in done
+        assert "may be someone else's" in done
         assert set(done.remaining) == traces(study.root, rows.loc[0, "name":])
     assert on_roster(study).equals(rows[1:].reset_index(drop=True))
     assert (erased_units(study), (study.root / "notes.txt").read_text()) == (1, note)

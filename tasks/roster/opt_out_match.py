@@ -62,20 +62,22 @@ class Match:
         self._reaching = sheet.having(self.contacts.unit[on_roster])
         within, self._has_more_digits = self._within_longer_runs()
         by_contact = np.append(by_contact, ever.unit[sharing.among(ever, within)])
-        self._reaching |= sheet.having(within.unit)
+        self._accounted = sheet.having(within.unit)  # the parts whose digits are explained in another way
+        self._reaching |= self._accounted
         has_own = sheet.rows_with(self._reaching)
 
-        ids = sheet.ids[~self._reaching[sheet.ids.index]]  # the groups of digits in a phone number are no ids
+        in_phone = (self._reaching & ~sheet.has_address)[sheet.ids.index] & sheet.ids.str.isdecimal().to_numpy()
+        ids = sheet.ids[~in_phone]  # the groups of digits in a phone number are no ids
         is_known = among(ids, known.ids)
         self._unknown_ids = ids[~is_known]
         ids = ids[is_known]
         self._torn = self._torn_rows(ids, known.ids[by_contact], has_own)
         if self._torn.any():
             ids = ids[~sheet.rows_with(sheet.has_contact)[sheet.row[ids.index]]]
-        self._identifying = sheet.having(ids.index)
-        self.named = has_own | sheet.rows_with(self._identifying)
+        self._accounted |= sheet.having(ids.index[ids.str.isdecimal()])
+        self.named = has_own | sheet.rows_with(ids.index)
 
-        by_detail, self._crowded = self._by_other_details()
+        by_detail, self._crowded = self._by_other_details(sheet.contacts[~on_roster])
         self.units = np.unique(np.concatenate([by_contact, np.flatnonzero(among(known.ids, ids)), by_detail]))
         self._unreal = self._unreal_numbers()
         is_meant = sheet.has_address | ~sheet.under_title | sheet.in_contact_column | sheet.in_id_column
@@ -123,20 +125,21 @@ class Match:
             torn |= sheet.rows_with(bare.index[~among(bare, reached_ids)])
         return np.asarray(torn)
 
-    def _by_other_details(self) -> tuple[Ints, Bools]:
-        """A row that names nobody so far names whoever alone has its contact in another column.
+    def _by_other_details(self, open_contacts: pd.DataFrame) -> tuple[Ints, Bools]:
+        """A contact that is nobody's own names whoever alone has it in another column.
 
         Returns those units, and the rows whose contact several have there, as they may have their manager's.
         """
         sheet = self.sheet
-        open_contacts = sheet.contacts[~self.named[sheet.row[sheet.contacts.index]]]
         if open_contacts.empty:
             return np.empty(0, np.int64), np.zeros(len(sheet.table), bool)
         details = self.known.other_details
         details = details[contacts.among(details, open_contacts)]
         holders = pd.Series(details.index).groupby(details["key"].to_numpy()).transform("nunique").to_numpy()
         single = details[holders == 1]
-        self._reaching |= sheet.having(open_contacts.index[contacts.among(open_contacts, single)])
+        matched = sheet.having(open_contacts.index[contacts.among(open_contacts, single)])
+        self._accounted |= matched
+        self._reaching |= matched
         self.named |= sheet.rows_with(self._reaching)
         crowded = sheet.rows_with(open_contacts.index[contacts.among(open_contacts, details[holders > 1])])
         return single.index.to_numpy(np.int64), crowded & ~self.named & (not self.known.declares_contacts)
@@ -144,8 +147,10 @@ class Match:
     def _unreal_numbers(self) -> Bools:
         """The parts with a number that is on no roster and could not be anyone's, as when a digit is missing."""
         sheet = self.sheet
-        accounted = self._reaching | self._identifying
-        numbers = sheet.numbers[~accounted[sheet.numbers.index]]
+        numbers = sheet.numbers[~self._accounted[sheet.numbers.index]]
+        found = self.known.tagged(phones.readings(numbers.reset_index(drop=True)))
+        on_roster = found.unit[sharing.among(found, self.known.history.ever)]
+        numbers = numbers[~np.isin(np.arange(len(numbers)), on_roster)]
         part = numbers.index.to_numpy()
         numbers = numbers.reset_index(drop=True)
         if numbers.empty:

@@ -77,7 +77,7 @@ class OptOuts:
         to_bar = in_use.keep(said_no[in_use.unit]).plus(*(match.contacts for match in matches))
         barred = said_no | (standing >= Standing.OPTED_OUT) | known.are_barred(known.ids)
         barred[in_use.unit[sharing.among(in_use, to_bar.plus(remembered))]] = True
-        ids = known.ids[said_no & (standing < Standing.ERASED)]
+        ids = known.ids[said_no & (standing < Standing.ERASED) & (known.ids != "")]
         to_bar = to_bar.plus(known.barring(ids), *self._judge(matches, barred))
 
         newly = np.flatnonzero(barred & (standing < Standing.OPTED_OUT))

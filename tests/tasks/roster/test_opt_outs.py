@@ -74,7 +74,15 @@ def test_everyone_on_the_list_is_opted_out_and_nobody_else(field, name):
 
 
 @pytest.mark.parametrize(
-    "content", ["u01, u02, u03", "U01 u02/u03.", "u01 (said stop)\nplease remove u02 and u03", f"u01,{B}\nu03,moved\n"]
+    "content",
+    [
+        "u01, u02, u03",
+        "U01 u02/u03.",
+        "u01 (said stop)\nplease remove u02 and u03",
+        f"u01,{B}\nu03,moved\n",
+        f"u01 {B}\nu03\n",
+        "u01 9876500002 u03",
+    ],
 )
 def test_ids_with_letters_count_wherever_they_stand(field, content):
     assert barred(registered(field, {"opt-outs.csv": content}, lettered())) == {"u01", "u02", "u03"}
@@ -133,6 +141,8 @@ def test_a_file_that_only_sounds_like_a_list_bars_many_people_only_if_confirmed(
         (f"email,Status\n{A},Opted Out\n{B},Email Sent\n", "line 3: by its other cells, this is no opt-out"),
         ("phone,OK to call\n9876500001,no\n9876500002,yes\n", "line 3: by its other cells, this is no opt-out"),
         ("u01, 987650002\n", "line 1: it is not clear"),
+        ("9876500001 / 987650002\n", "line 1: it is not clear"),
+        ("u01 987650002\n", "line 1: it is not clear"),
         ("u01 to u05\n", "line 1: it is not clear"),
         ("u01, Mrs Unknown, u03\n", "line 1: it is not clear"),
         ("Contact Mrs Unknown\nu01\n", "line 1: it is not clear"),
@@ -215,7 +225,7 @@ ROSTERS = {
     ),
     "a detail in a note": (
         people(40, note=["", "son: 91234 56789", "or b@example.org", *[""] * 37]),
-        f"+919123456789\nb@example.org\n{C}",
+        f"+919123456789\nb@example.org, {C}",
     ),
     "a domain in two spellings": (
         people(40).replace({A: "a@bücher.example.org"}),

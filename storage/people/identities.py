@@ -23,13 +23,14 @@ PLACEHOLDER = "erased-"  # followed by the 16 hexadecimal digits of the person's
 _BATCH = 100_000  # values that are held as Python objects at one time
 
 
-def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -> pd.Series:
+def normalised(text: pd.Series, kind: str = "text", region: str | None = None, *, to_send: bool = False) -> pd.Series:
     """One spelling for each value. Of addresses or numbers it is the first in the cell, or "" if none is valid.
 
     Args:
         text: The values as they were typed.
         kind: "email", "phone", or "text" for ids. An id keeps its case unless it has an @.
         region: The country of phone numbers that have no country's code.
+        to_send: Whether a number must be one that can be dialled, and not only one that can be recognised.
     """
     text = undefused(text)
     if kind == "text":
@@ -42,7 +43,11 @@ def normalised(text: pd.Series, kind: str = "text", region: str | None = None) -
         ready |= text.str.fullmatch(emails.PLAIN)
     others = text[~ready]
     distinct = pd.Series(others.unique(), dtype="str")
-    spelt = emails.first_valid(distinct) if kind == "email" else phones.international(distinct, region)
+    spelt = (
+        emails.first_valid(distinct)
+        if kind == "email"
+        else phones.international(distinct, region, doubtful=not to_send)
+    )
     respelt = others.map(spelt.set_axis(distinct)).astype("str")
     return text.where(ready, respelt).str.lower()
 

@@ -8,6 +8,7 @@ has begun would no longer recognise a person who was contacted, opted out or was
 """
 
 import re
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -172,16 +173,30 @@ def are_real(numbers: pd.Series) -> Bools:
     return np.array([bool(_dialled(number, None)) for number in numbers], bool)
 
 
-def international(cells: pd.Series, region: str | None) -> pd.Series:
+def international(cells: pd.Series, region: str | None, *, doubtful: bool = False) -> pd.Series:
     """Each cell's first number that could be in use, as in +4915112345678, or else "". It takes 50 µs a number.
 
-    `region` is the country, such as "DE", of numbers that are written without a country's code.
+    `region` is the country, such as "DE", of numbers that are written without a country's code. With `doubtful`, a cell
+    without one gives a number of any length that its country has: it is not dialled, but may be in a log.
     """
     short = plainly_typed(cells[cells.str.fullmatch(r"[\d ()-]{4,8}")])  # as in the smallest countries
     numbers = pd.concat([written(cells), short])
-    dialled = numbers.map(lambda number: _dialled(number, region)).astype("str")
-    dialled = dialled[dialled != ""]
-    return dialled[~dialled.index.duplicated()].reindex(cells.index, fill_value="")
+    spelt = numbers.map(lambda number: _dialled(number, region)).astype("str")
+    if doubtful:
+        spelt = pd.concat([spelt, numbers[spelt == ""].map(lambda number: _possible(number, region)).astype("str")])
+    spelt = spelt[spelt != ""]
+    return spelt[~spelt.index.duplicated()].reindex(cells.index, fill_value="")
+
+
+def _possible(number: str, region: str | None) -> str:
+    import phonenumbers
+
+    for spelling in (number, f"+{number.lstrip('0')}"):
+        with suppress(phonenumbers.NumberParseException):
+            parsed = phonenumbers.parse(spelling, region)
+            if phonenumbers.is_possible_number_with_reason(parsed) == phonenumbers.ValidationResult.IS_POSSIBLE:
+                return phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.E164)
+    return ""
 
 
 def _dialled(number: str, region: str | None) -> str:

@@ -244,7 +244,9 @@ class RosterDiff:
 
         if roster.shared == "separate":
             self._set_aside_returning(spent)
-            group = np.arange(self.count) if roster.clustered else sharing.linked(by_address, self.count)
+            unit = self.rows["unit"]
+            alike = Tagged(unit, sharing.twins(group, self._names).astype(np.uint64), np.zeros_like(unit))
+            group = sharing.linked(alike if roster.clustered else alike.plus(by_address), self.count)
         person = sharing.persons(roster, group, self.rows["cluster"], self._names)
         was_eligible = self.before == Standing.ELIGIBLE
         against = said_no | (self.present & (self.standing == Standing.INELIGIBLE))

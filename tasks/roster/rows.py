@@ -72,7 +72,7 @@ class RosterRows:
         self._addresses = self.ids
         self.address = self.tag
         if self.design.matches_by_address:
-            self._addresses = identities.normalised(self.match_cells, mapping.kind, mapping.region)
+            self._addresses = identities.normalised(self.match_cells, mapping.kind, mapping.region, to_send=True)
             unusable = (self._addresses == "").to_numpy() | self._rounded.get(self.design.match_column, False)
             self.address = np.where(unusable, self.tag, identities.tags(session.secret, self._addresses))
         self.problems = self._validate([*self._id_checks(), *self._cell_checks(), *self._contact_checks()])

@@ -53,12 +53,17 @@ def persons(roster: Roster, group: Ints, cluster: Words, names_of: Callable[[Int
     if roster.shared == "person" or not roster.clustered:
         return group
     apart = straddling(group, cluster)
-    person = np.where(apart, group, np.arange(len(group)))
-    members = np.flatnonzero(in_company(group) & ~apart)
+    return np.where(apart, group, twins(group, names_of))
+
+
+def twins(group: Ints, names_of: Callable[[Ints], pd.Series]) -> Ints:
+    """For each unit, the lowest one in its group that has the same name."""
+    lowest = np.arange(len(group))
+    members = np.flatnonzero(in_company(group))
     names = names_of(members).to_numpy()
     named = members[names != ""]
-    person[named] = pd.Series(named).groupby([group[named], names[names != ""]]).transform("min")
-    return person
+    lowest[named] = pd.Series(named).groupby([group[named], names[names != ""]]).transform("min")
+    return lowest
 
 
 def superfluous(person: Ints, eligible: Bools, *, against: Bools, listed: Bools, was_eligible: Bools) -> Bools:

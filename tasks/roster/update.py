@@ -5,9 +5,11 @@ from contextlib import suppress
 from fieldwave.design.errors import Held, InputError
 from fieldwave.design.messages import counted
 from fieldwave.storage.ledger.entries import Confirmed
+from fieldwave.study.contacts import ContactHistory
 from fieldwave.study.session import Session
 from fieldwave.study.state import Standing, Study
 from fieldwave.tasks.kinds import kind_of
+from fieldwave.tasks.roster import sharing
 from fieldwave.tasks.roster.newer_copies import require_newest
 from fieldwave.tasks.roster.opt_outs import OptOuts
 from fieldwave.tasks.roster.read import read_roster
@@ -34,7 +36,7 @@ def confirm_roster(session: Session, entry: Confirmed) -> list[str]:
 
 def read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
     """In memory. If `confirmed` is a list, each doubt is added to it in place of being raised."""
-    before = session.study
+    before = session.study.before(len(session.ledger.entries) + 1)
     changed = read_roster(session, save=True, confirmed=confirmed)
     opt_outs = OptOuts(session)
     if not opt_outs.are_recorded:
@@ -45,7 +47,8 @@ def read_all(session: Session, confirmed: list[Held] | None) -> list[str]:
     require_newest(session)
     if changed and not study.all_waves:
         _require_enough(study)
-    return ([_summary(before, study)] if changed else []) + _about_contacts(before, study)
+    notes = [_summary(before, study)] if changed else []
+    return notes + _about_contacts(before, study) + _about_format_1(before, study)
 
 
 def opt_out_sources(session: Session) -> str:
@@ -87,6 +90,16 @@ def _about_contacts(before: Study, study: Study) -> list[str]:
         return ["No column looks like email addresses or phone numbers. If one is, list it in roster.contacts."]
     named = ", ".join(f"'{title}'" for title in titles)
     return [f"People's contacts are taken to be in {named}. To choose other columns, list them in roster.contacts."]
+
+
+def _about_format_1(before: Study, study: Study) -> list[str]:
+    """Said once, when a study that began without the key `shared` is first found to have shared contacts."""
+    is_first = before.roster is not None and not before.roster.people and study.roster != before.roster
+    if not is_first or study.design.roster.clustered or study.design.roster.shared != "separate":
+        return []
+    count = int(sharing.in_company(sharing.linked(ContactHistory(study).current, study.unit_count)).sum())
+    advice = "To contact each address once, write `shared: person` under roster, and amend."
+    return [f"{count:,} units share an address or phone, and are drawn one by one. {advice}"] if count else []
 
 
 def _require_enough(study: Study) -> None:

@@ -129,3 +129,15 @@ def test_a_later_format_is_refused_and_left_as_it_is(field, tmp_path, monkeypatc
         done = cli(*command)
         assert (done.exit_code, "written by a newer fieldwave" in done.stderr) == (2, True)
     assert (study.root / "experiment.duckdb").read_bytes() == before
+
+
+@pytest.mark.slow
+def test_a_study_of_format_1_heeds_opt_outs_that_its_release_passed_over(tmp_path):
+    folder = checks.unpack(FORMAT_1, "unfinished/strata", tmp_path)
+    undisturbed = shutil.copytree(folder, tmp_path / "undisturbed")
+    fieldwave.run(undisturbed)
+    leaving = list(checks.listed(undisturbed, 3)["id"][:2])
+    (folder / "opt_outs.txt").write_text(", ".join(leaving))
+    fieldwave.run(folder)
+    assert not set(leaving) & set(checks.listed(folder, 3)["id"])
+    assert fieldwave.audit(folder).findings.empty

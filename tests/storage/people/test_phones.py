@@ -71,6 +71,11 @@ def test_a_number_that_format_1_erased_is_known_again(cell, last_nine):
     ]
 
 
+def test_a_number_that_is_too_short_to_dial_is_still_known_in_a_log():
+    spelt = [identities.normalised(cells("098765 0000"), "phone", "IN", to_send=each)[0] for each in (True, False)]
+    assert spelt == ["", "+91987650000"]
+
+
 def test_a_number_has_one_spelling():
     spelt = identities.normalised(cells("0151 12345678", "'+49 151 12345678", "004915112345678", "1"), "phone", "DE")
     assert list(spelt) == ["+4915112345678"] * 3 + [""]

@@ -68,6 +68,8 @@ def test_the_first_run_says_which_columns_it_took(field):
     fieldwave.register(study.root)
     assert "People's contacts are taken to be in 'email', 'Handynummer'." in str(study.step())
     assert "taken to be" not in str(study.step())
+    study.set_roster(study.roster.assign(email2="other." + study.roster["email"]))
+    assert "taken to be in 'email', 'Handynummer', 'email2'." in str(study.step())
     assert "taken to be" not in str(field(roster={"contacts": "email"}).step())
 
 

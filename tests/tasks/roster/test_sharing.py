@@ -80,6 +80,12 @@ def test_one_person_twice_in_a_household_is_listed_once(field):
     assert len(lists) == 60
 
 
+def test_separate_units_may_share_a_phone_but_not_a_name_as_well(field):
+    twice = pd.concat([families(60), families(60)[1:2].assign(id="again")])
+    lists = all_lists(field(units=twice, waves={"count": 1, "size": 61}, roster={"shared": "separate"}))
+    assert sorted(lists["name"]) == sorted(families(60)["name"])
+
+
 def test_a_declared_cluster_may_share_a_phone_but_two_may_not(field):
     assert len(all_lists(field(units=families(60), waves={"count": 1, "size": 30}, roster={"cluster": "home"}))) == 60
     with pytest.raises(fieldwave.InputError, match="shared with another row, in another 'sex'"):

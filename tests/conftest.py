@@ -44,6 +44,12 @@ def field(tmp_path):
     return make
 
 
+@pytest.fixture
+def direct_runs(monkeypatch):
+    """For tests of the steps themselves, which take many runs and do not look at the flow."""
+    monkeypatch.setattr(Field, "run", Field.step)
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(__file__).parents[2] / "shared" / "data"

@@ -71,11 +71,16 @@ class Participants(Computed):
         if self.attrition is None:
             yield Paragraph(f"All {self.observed:,} analysed {self.unit} have an outcome.")
             return
+        about_p = "The p-values test whether an arm's missing rate differs from the reference's."
+        if self.attrition[list(Bounds._fields)].isna().all(axis=None):
+            yield Table(self.attrition, without=Bounds._fields)
+            yield Note(about_p)
+            return
         yield Table(self.attrition)
         yield Note(
-            "The p-values test whether an arm's missing rate differs from the reference's. Lee bounds are the range "
-            "of the effect, among those who would report under either arm, if an arm changes reporting in one "
-            f"direction only. They include sampling error at {wording.percent(self.level)}, unlike the trimmed ones."
+            f"{about_p} Lee bounds are the range of the effect, among those who would report under either arm, if an "
+            "arm changes reporting in one direction only. They include sampling error at "
+            f"{wording.percent(self.level)}, unlike the trimmed ones."
         )
 
 

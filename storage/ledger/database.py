@@ -89,7 +89,8 @@ def save(path: Path, ledger: Ledger) -> None:
             leftover.unlink()
     with _connect(target, write=True) as connection:
         connection.begin()
-        _create(connection)
+        if new or any("contacts" in tables for _, tables in ledger.unsaved):
+            _create(connection)
         for entry, tables in ledger.unsaved:
             connection.execute(
                 "INSERT INTO entries VALUES (?, ?, ?, ?, ?)", [entry.seq, entry.kind, entry.at, entry.text, entry.hash]

@@ -13,6 +13,8 @@ def signed(cells: pd.Series) -> pd.Series:
     """Each word with an @ in the cells, by row."""
     cells = plainly_typed(cells[cells.str.contains("[@＠]")])
     is_plain = cells.str.fullmatch(PLAIN)
+    if is_plain.all():
+        return cells
     words = pieces(cells[~is_plain], _AROUND).str.strip(".'‘!*")
     return pd.concat([cells[is_plain], words[words.str.contains("@", regex=False)]])
 

@@ -61,17 +61,24 @@ class _Plan(NamedTuple):
 def written(cells: pd.Series) -> pd.Series:
     """Each number in the cells as bare digits, by row, after a plus if it is written as an international one."""
     cells = plainly_typed(cells[cells.str.len() >= FEWEST_DIGITS])
+    cells = cells[cells.str.contains(_ENOUGH_DIGITS)]
+    if cells.empty:
+        return cells
     is_bare = cells.str.fullmatch(_BARE)
-    others = cells[~is_bare]
-    others = others[others.str.contains(_ENOUGH_DIGITS)]
-    others = others[~others.str.fullmatch(f"{_ISO_DATE}|{emails.PLAIN}")]
-    is_grouped = others.str.fullmatch(_GROUPED) & ~others.str.fullmatch(r"\d\d?-\d\d?-\d{4}")
-    marked = pd.concat([others[is_grouped], _in_text(others[~is_grouped])])
-    for mark in " -()./\t\r\n":
-        marked = marked.str.replace(mark, "", regex=False)
-    numbers = pd.concat([cells[is_bare], marked]).str.replace(r"^\+?00", "+", regex=True)
+    numbers = cells if is_bare.all() else pd.concat([cells[is_bare], _unmarked(cells[~is_bare])])
+    numbers = numbers.str.replace(r"^\+?00", "+", regex=True)
     fillers = "|".join(f"{digit}+" for digit in range(10))  # typed where a form demanded a number
     return numbers[numbers.str.fullmatch(_BARE) & ~numbers.str.fullmatch(rf"\+?({fillers})")]
+
+
+def _unmarked(cells: pd.Series) -> pd.Series:
+    """What may be numbers in cells that have more than bare digits, without the marks between their groups."""
+    cells = cells[~cells.str.fullmatch(f"{_ISO_DATE}|{emails.PLAIN}")]
+    is_grouped = cells.str.fullmatch(_GROUPED) & ~cells.str.fullmatch(r"\d\d?-\d\d?-\d{4}")
+    marked = cells if is_grouped.all() else pd.concat([cells[is_grouped], _in_text(cells[~is_grouped])])
+    for mark in " -()./\t\r\n":
+        marked = marked.str.replace(mark, "", regex=False)
+    return marked
 
 
 def _in_text(cells: pd.Series) -> pd.Series:
@@ -99,6 +106,8 @@ def runs(cells: pd.Series) -> pd.Series:
 
 def readings(numbers: pd.Series) -> pd.DataFrame:
     """The `key` and `country` of each way to read these `written` numbers, under their own index."""
+    if numbers.empty:
+        return pd.DataFrame({"key": numbers, "country": UNKNOWN_COUNTRY})
     has_plus = numbers.str.startswith("+").to_numpy()
     digits = numbers.str.lstrip("+0")
     country = _countries(digits)
@@ -131,8 +140,6 @@ def readings(numbers: pd.Series) -> pd.DataFrame:
 
 def _countries(digits: pd.Series) -> Ints:
     """The country's code that each number would start with, or 0. No code is the start of another."""
-    if not len(digits):
-        return np.zeros(0, np.int64)
     from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
 
     by_first_three = np.zeros(1000, np.int64)

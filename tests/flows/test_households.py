@@ -10,7 +10,7 @@ from fieldwave.tasks.reporting import account
 from tests.support.field import MONDAY, cli, people
 from tests.support.simulations import households
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("direct_runs")]
 
 COLUMNS = {"outcome": "outcome", "arm": "arm", "wave": "wave", "cluster": "cluster"}
 

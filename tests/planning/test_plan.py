@@ -17,6 +17,7 @@ from fieldwave.methods.simulation.studies import Truth, clustered, simulate
 from fieldwave.planning.tables import size_table
 from fieldwave.storage.ledger.entries import WaveClosed
 from fieldwave.study.session import Session
+from fieldwave.study.trial import Trial
 from fieldwave.tasks.roster.read import read_roster
 from fieldwave.tasks.waves import assign
 from tests.support.field import cli, strict_json
@@ -97,10 +98,11 @@ def test_the_simulator_and_the_wave_pipeline_agree_in_distribution(field, monkey
     a_file = other.study.files[0].body  # only its rows matter here
     study, random, real = field(rule={"kind": "thompson"}), np.random.default_rng(0), []
     monkeypatch.setattr(Session, "commit", lambda _: None)
+    enrolled = Session(study.root)
+    read_roster(enrolled, save=False, confirmed=None)
     for _ in range(300):
-        (study.root / "secret.key").write_text(random.bytes(32).hex())
-        session = Session(study.root)
-        read_roster(session, save=False, confirmed=None)
+        session = Trial(enrolled, enrolled.now)
+        session.secret = random.bytes(32)
         for wave in (1, 2, 3):
             draft = assign.draw_members(session, reuse=False)
             assign.assign_arms(session, draft, assign.update_posteriors(session, draft))

@@ -14,7 +14,7 @@ from fieldwave.storage.folder import Folder
 from fieldwave.storage.ledger import database, witnesses
 from tests.support.field import Field, cli, day, people
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("direct_runs")]
 
 LEDGER = "experiment.duckdb"
 

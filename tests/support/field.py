@@ -90,7 +90,7 @@ class Field:
         return fieldwave.run(self.root, now=now)
 
     def step(self, now=None):
-        """Like `run`, without Prefect and the report."""
+        """Like `run`, without Prefect's records of the steps."""
         from tests.support.steps import run_directly
 
         return run_directly(self.root, now)

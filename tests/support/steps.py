@@ -6,9 +6,6 @@ from fieldwave.flows import wave
 
 
 def run_directly(folder, now=None):
-    """What `fieldwave.run` does, with each step called as a plain function and no report written."""
-    with (
-        patch.object(wave, "step", lambda function, *args, **kwargs: function(*args, **kwargs)),
-        patch.object(wave, "write_report", lambda session: None),
-    ):
+    """What `fieldwave.run` does, with each step called as a plain function."""
+    with patch.object(wave, "step", lambda function, *args, **kwargs: function(*args, **kwargs)):
         return wave.bring_up_to_date(str(folder), now)

@@ -13,7 +13,7 @@ from tests.released import checks
 from tests.support.field import Field, people
 from tests.support.forms import stata
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("direct_runs")]
 
 STATUS = {1: "Active", 2: "Moved", 3: "Withdrew consent"}
 NAMES = {1: "Asha", 2: "Asha"}

@@ -8,7 +8,7 @@ import fieldwave
 from fieldwave.design.errors import InputError
 from tests.support.field import day, people
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("direct_runs")]
 
 BY_PHONE = {"match": "phone", "kind": "phone"}
 TIMED = BY_PHONE | {"time": "at"}

@@ -9,7 +9,7 @@ from fieldwave.storage.folder import Folder
 from fieldwave.study.secondary import secondary_outcomes
 from tests.support.field import cli, day, people
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("direct_runs")]
 
 SILENT = {"type": "binary", "window": "3d", "silence": "zero"}
 

@@ -10,7 +10,7 @@ from tests.support.forms import FORMS
 from tests.support.steps import run_directly
 from tests.support.traces import traces
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("direct_runs")]
 ONE_WAVE = {"count": 1, "size": 30}
 
 

@@ -10,7 +10,7 @@ import fieldwave
 from fieldwave.study.wave_periods import wave_periods
 from tests.support.field import day
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("direct_runs")]
 
 WEEKLY = {"cron": "0 9 * * 1"}
 SILENT = {"type": "binary", "window": "6d", "silence": "zero"}

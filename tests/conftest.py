@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import tempfile
+from functools import partialmethod
 from pathlib import Path
 
 import pytest
@@ -47,7 +48,7 @@ def field(tmp_path):
 @pytest.fixture
 def direct_runs(monkeypatch):
     """For tests of the steps themselves, which take many runs and do not look at the flow."""
-    monkeypatch.setattr(Field, "run", Field.step)
+    monkeypatch.setattr(Field, "run", partialmethod(Field.step, report=True))
 
 
 @pytest.fixture(scope="session")

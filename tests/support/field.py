@@ -89,11 +89,11 @@ class Field:
     def run(self, now=None):
         return fieldwave.run(self.root, now=now)
 
-    def step(self, now=None):
-        """Like `run`, without Prefect's records of the steps."""
+    def step(self, now=None, *, report=False):
+        """Like `run`, without Prefect's records of the steps, and by default without the report."""
         from tests.support.steps import run_directly
 
-        return run_directly(self.root, now)
+        return run_directly(self.root, now, report=report)
 
     def sent(self, wave):
         """All rows of the wave's files for the field, with each file's name as `file`."""

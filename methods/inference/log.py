@@ -54,7 +54,7 @@ class Log:
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:
-        return len(self.waves), 1 if self.stratum is None else int(self.stratum.max()) + 1, len(self.arms)
+        return len(self.waves), 1 if self.stratum is None else int(self.stratum.max(initial=0)) + 1, len(self.arms)
 
     @cached_property
     def cell(self) -> Ints:

@@ -10,6 +10,8 @@ import fieldwave
 from fieldwave.study.state import Standing
 from tests.support.field import people
 
+pytestmark = pytest.mark.slow
+
 A, B, C = (f"person.{number}@example.org" for number in (1, 2, 3))
 THREE = {"00001", "00002", "00003"}
 
@@ -260,7 +262,6 @@ def test_an_opt_out_by_id_covers_everyone_who_shares_a_contact(field, shared):
     assert barred(registered(field, {"opt-outs.csv": "00001"}, units, shared=shared)) == THREE
 
 
-@pytest.mark.slow
 def test_an_address_that_the_roster_no_longer_has_still_names_its_owner(field):
     study = field(units=people(40), roster={"repeat": {}}, waves={"count": 2, "size": 40})
     study.run()

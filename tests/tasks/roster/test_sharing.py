@@ -150,6 +150,7 @@ def test_households_keep_to_capacity_rest_and_every_members_free_times(field):
     assert set(calls.groupby("home")["wave"].agg(tuple)) == {("1", "3"), ("2", "4")}
     assert set(lists["arm"][lists["never"] != ""]) == {"control"}
     assert study.faults() == set()
+    assert "No arm can be compared" in fieldwave.report(study.root).summary[0]
 
 
 def test_two_contacted_households_that_come_to_share_a_phone_are_not_both_called(field):
